@@ -1,0 +1,7 @@
+package bar
+
+//go:noescape
+func storeLines(window, src []byte)
+
+//go:noescape
+func loadLines(dst, window []byte)

@@ -1,0 +1,107 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Selector picks a GPU by index, by UUID or the start of one, or by PCI address.
+type Selector struct {
+	text  string
+	index int
+	uuid  string
+	pci   string
+}
+
+// ParseSelector reads a selector in any case, with or without "GPU-" or the PCI domain.
+func ParseSelector(text string) (Selector, error) {
+	s := Selector{text: strings.TrimSpace(text), index: -1}
+	lower := strings.ToLower(s.text)
+	if index, err := strconv.ParseUint(lower, 10, 16); err == nil && len(lower) < 4 {
+		s.index = int(index)
+	} else if s.pci = canonicalPCI(lower); s.pci == "" {
+		s.uuid = strings.TrimPrefix(lower, "gpu-")
+		if !regexp.MustCompile(`^[0-9a-f]{4}[0-9a-f-]{0,32}$`).MatchString(s.uuid) {
+			return Selector{}, errors.New("use an index (3), a UUID (GPU-8f6e…) or a PCI address (0000:3b:00.0)")
+		}
+	}
+	return s, nil
+}
+
+func canonicalPCI(address string) string {
+	form := regexp.MustCompile(`^(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(?:\.0)?$`)
+	match := form.FindStringSubmatch(strings.ToLower(address))
+	if match == nil {
+		return ""
+	}
+	return strings.TrimLeft(match[1], "0") + ":" + match[2]
+}
+
+func (s Selector) String() string { return s.text }
+
+// Matches reports whether the selector fits a GPU.
+func (s Selector) Matches(gpu Identity) bool {
+	switch {
+	case s.index >= 0:
+		return gpu.Index == s.index
+	case s.pci != "":
+		return canonicalPCI(gpu.PCIBusID) == s.pci
+	}
+	return strings.HasPrefix(strings.ToLower(gpu.UUID), "gpu-"+s.uuid)
+}
+
+// Select returns the UUIDs that the selectors pick, or all if there are none.
+// The error names each selector that does not pick exactly one GPU.
+func Select(selectors []Selector, gpus []Identity) (uuids []string, err error) {
+	var all, known, wrong []string
+	for _, gpu := range gpus {
+		all, known = append(all, gpu.UUID), append(known, fmt.Sprintf("%d (%s)", gpu.Index, gpu.UUID))
+	}
+	if len(selectors) == 0 {
+		return all, nil
+	}
+	for _, s := range selectors {
+		matches := slices.DeleteFunc(slices.Clone(gpus), func(gpu Identity) bool { return !s.Matches(gpu) })
+		if len(matches) == 1 {
+			uuids = append(uuids, matches[0].UUID)
+		} else {
+			wrong = append(wrong, fmt.Sprintf("%q matches %d GPUs", s, len(matches)))
+		}
+	}
+	if wrong != nil {
+		err = fmt.Errorf("--gpus: %s; the choices are [%s]", strings.Join(wrong, ", "), strings.Join(known, ", "))
+	}
+	return uuids, err
+}
+
+// Select returns the survey's GPUs that the selectors pick, in the survey's order.
+func (s Survey) Select(selectors []Selector) ([]GPU, error) {
+	identities := make([]Identity, len(s.GPUs))
+	for i, gpu := range s.GPUs {
+		identities[i] = gpu.Identity
+	}
+	uuids, err := Select(selectors, identities)
+	return slices.DeleteFunc(slices.Clone(s.GPUs), func(gpu GPU) bool { return !slices.Contains(uuids, gpu.UUID) }), err
+}
+
+// Find returns the GPU with a UUID, or the zero GPU.
+func (s Survey) Find(uuid string) GPU {
+	if i := slices.IndexFunc(s.GPUs, func(gpu GPU) bool { return gpu.UUID == uuid }); i >= 0 {
+		return s.GPUs[i]
+	}
+	return GPU{}
+}
+
+// Answering counts the GPUs that are not lost.
+func (s Survey) Answering() (count int) {
+	for _, gpu := range s.GPUs {
+		if gpu.Lost == "" {
+			count++
+		}
+	}
+	return count
+}
