@@ -1,0 +1,165 @@
+package exporter
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/kubelet"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/round"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/worker"
+)
+
+// maxBackoffDoublings caps the delay before a pair that keeps faulting is tried again.
+const maxBackoffDoublings = 6
+
+// availability is what a survey says about probing a GPU.
+type availability struct {
+	refusal verdict.Reason
+	free    bool
+}
+
+// step surveys the node, and runs what is due on the GPUs that two surveys in a row agree about.
+func (e *Exporter) step(ctx context.Context) error {
+	e.Store.Refresh()
+	previous := e.availability
+	e.availability, e.next.Paused = nil, e.paused()
+	if e.journal.paused(e.next.Paused); e.next.Paused {
+		e.next.Free = nil
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancelWhen(ctx, cancel, watchPeriod, e.paused)()
+
+	// What a running check holds is no job, so a survey beside one says nothing of availability.
+	besideCheck := e.Turns.CheckRuns()
+	survey, gpus, err := e.survey(ctx)
+	if besideCheck = besideCheck || e.Turns.CheckRuns(); err != nil || gpus == nil || besideCheck {
+		return err
+	}
+	e.availability, e.next.Free = map[string]availability{}, map[string]bool{}
+	for _, gpu := range gpus {
+		now := availability{free: e.Runner.Free(gpu)}
+		if refusal := e.Runner.Refusal(gpu); refusal != nil {
+			now.refusal = refusal.Reason
+		}
+		e.availability[gpu.UUID] = now
+		e.next.Free[gpu.UUID] = now.free && now.refusal == "" || now.refusal == verdict.GPUUnresponsive
+	}
+	all := e.Runner.Tasks(gpus)
+	maps.DeleteFunc(e.next.Skips, func(subject verdict.Subject, _ verdict.Result) bool {
+		return !slices.ContainsFunc(all, func(task worker.Task) bool { return slices.Contains(task.Subjects(), subject) })
+	})
+	e.publish()
+
+	unsettled := func(uuid string) bool {
+		before, seen := previous[uuid]
+		return !seen || before != e.availability[uuid]
+	}
+	tasks := slices.DeleteFunc(all, func(task worker.Task) bool { return e.done[task] || slices.ContainsFunc(task.UUIDs(), unsettled) })
+	if len(tasks) > 0 {
+		defer cancelWhen(ctx, cancel, watchPeriod, e.Turns.CheckRuns)()
+		e.round(ctx, survey, tasks)
+	}
+	return nil
+}
+
+// survey returns the node and its selected GPUs, or no GPUs if there is nothing to probe.
+func (e *Exporter) survey(ctx context.Context) (node.Survey, []node.GPU, error) {
+	survey, problem := e.Runner.Survey(ctx)
+	if ctx.Err() != nil {
+		return survey, nil, nil
+	}
+	survey = e.Store.Census(survey, problem)
+	e.next.Surveyed, e.next.DriverProblem, e.next.Found = time.Now(), problem, survey.Answering()
+	e.journal.driver(problem)
+	if e.KubeletSocket != "" {
+		err := kubelet.MarkAllocated(ctx, e.KubeletSocket, survey.GPUs)
+		if ctx.Err() != nil {
+			return survey, nil, nil
+		}
+		e.next.PodResourcesUp = new(err == nil)
+		e.journal.kubelet(err)
+	}
+	if err := e.driver.observe(problem); problem != nil {
+		e.next.Free = nil
+		return survey, nil, err
+	}
+	gpus, err := survey.Select(e.GPUs)
+	e.journal.selection(err)
+	e.selected = nil
+	for _, gpu := range gpus {
+		e.selected = append(e.selected, gpu.UUID)
+	}
+	return survey, gpus, nil
+}
+
+func (e *Exporter) round(ctx context.Context, survey node.Survey, tasks []worker.Task) {
+	e.Runner.Run(ctx, round.Round{
+		Survey: survey, Tasks: tasks, Seed: rand.Uint64(), BestLink: e.Store.View().BestLink, Refuse: e.backoff,
+		Finished: func(task worker.Task, results []verdict.Result) {
+			switch results[0].Reason {
+			case verdict.Stopped:
+				return // no attempt was made, and the task stays due
+			case verdict.Busy, verdict.Allocated, verdict.OccupancyUnknown:
+				if e.Turns.CheckRuns() {
+					return
+				}
+			default:
+				e.done[task] = true
+			}
+			for _, result := range results {
+				e.Store.Record(&result)
+				e.journal.result(result)
+				if delete(e.next.Skips, result.Subject); result.Status == verdict.Skipped {
+					e.next.Skips[result.Subject] = result
+				}
+			}
+			e.publish()
+		},
+	})
+}
+
+// backoff doubles the wait for a pair each time that it faults, since peer access can crash both GPUs.
+func (e *Exporter) backoff(task worker.Task) *verdict.Problem {
+	if task.PeerUUID == "" {
+		return nil
+	}
+	for _, subject := range task.Subjects() {
+		record := e.Store.View().Records[subject]
+		// Half an interval less, so that jitter does not cost a further round.
+		wait := e.Interval<<min(record.FaultStreak, maxBackoffDoublings) - e.Interval/2
+		if record.FaultStreak > 0 && time.Since(record.LastRun).Abs() < wait {
+			return verdict.Problemf(verdict.Backoff, "the pair has faulted %d times in a row, and rests until %s", record.FaultStreak, record.LastRun.Add(wait).Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// driverWatch notices a driver that worked and that this container can no longer use.
+type driverWatch struct {
+	worked bool
+	broken int
+}
+
+// brokenSurveys in a row rule out a passing error.
+const brokenSurveys = 3
+
+// observe returns an error when the process should exit. Its successor has
+// never seen the driver work, and so stays up: there is no crash loop.
+func (w *driverWatch) observe(problem *verdict.Problem) error {
+	w.worked = w.worked || problem == nil
+	if problem == nil || problem.Reason != verdict.DeviceAccessLost && problem.Reason != verdict.DriverMismatch {
+		w.broken = 0
+		return nil
+	}
+	if w.broken++; w.worked && w.broken >= brokenSurveys {
+		return fmt.Errorf("exiting once, so that a new container gets the driver afresh: %w", problem)
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
+)
+
+const (
+	// Version is the format that this program writes. It reads no later one.
+	Version = 1
+
+	fileName = "state.json"
+	// maxFileBytes is several times what the bounds on cards and failures allow.
+	maxFileBytes = 32 << 20
+)
+
+// Trouble is a kind of failure of the state folder.
+type Trouble string
+
+// The troubles. After all but Unwritable, what is stored is unknown.
+const (
+	Unreadable Trouble = "unreadable"
+	Damaged    Trouble = "damaged"
+	Newer      Trouble = "newer"
+	Unwritable Trouble = "unwritable"
+)
+
+// Error is a failure of the state folder.
+type Error struct {
+	Trouble Trouble
+	Path    string
+	Err     error
+}
+
+func (e *Error) Error() string {
+	advice := map[Trouble]string{
+		Unreadable: "Fix its permissions; until then, stored failures are unknown",
+		Damaged:    "It may hold a failure, so it is left as it is; look at it, then move it away",
+		Newer:      "It is left as it is; upgrade this program, or move the file away",
+		Unwritable: "Free some space or fix the mount; until then, new results are kept in memory only",
+	}
+	return fmt.Sprintf("state file %s is %s: %v. %s.", e.Path, e.Trouble, e.Err, advice[e.Trouble])
+}
+
+// Blind reports whether a stored failure could be hidden by the error.
+func (e *Error) Blind() bool { return e != nil && e.Trouble != Unwritable }
+
+// envelope is the file.
+type envelope struct {
+	Version int             `json:"version"`
+	CRC32   uint32          `json:"crc32"`
+	State   json.RawMessage `json:"state"`
+}
+
+// stored is a State as the envelope holds it.
+type stored struct {
+	Updated  time.Time                 `json:"updated"`
+	Driver   *verdict.Problem          `json:"driver_problem,omitempty"`
+	Cards    []Card                    `json:"cards"`
+	Records  []Record                  `json:"records"`
+	Latches  map[string]verdict.Result `json:"latches"`
+	Failures []verdict.Result          `json:"failures"`
+}
+
+func encode(s *State) ([]byte, error) {
+	body, err := json.Marshal(stored{s.Updated, s.Driver, s.SortedCards(), s.SortedRecords(), s.Latches, s.Failures})
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, "{\"version\":%d,\"crc32\":%d,\"state\":%s}\n", Version, crc32.ChecksumIEEE(body), body), nil
+}
+
+func decode(text []byte) (*State, Trouble, error) {
+	var file envelope
+	err := json.Unmarshal(text, &file)
+	switch {
+	case file.Version > Version:
+		return nil, Newer, fmt.Errorf("its format is version %d, and this program knows %d", file.Version, Version)
+	case err != nil:
+		return nil, Damaged, err
+	case file.Version != Version:
+		return nil, Damaged, errors.New("it has no version")
+	}
+	// The sum is of the compact form, so a file that was only reindented still opens.
+	var body bytes.Buffer
+	if json.Compact(&body, file.State) != nil || crc32.ChecksumIEEE(body.Bytes()) != file.CRC32 {
+		return nil, Damaged, errors.New("its checksum is wrong")
+	}
+	var content stored
+	if err := json.Unmarshal(file.State, &content); err != nil {
+		return nil, Damaged, err
+	}
+	s := newState()
+	s.Updated, s.Driver, s.Failures = content.Updated, content.Driver, content.Failures
+	for _, card := range content.Cards {
+		s.Cards[card.UUID] = card
+	}
+	for _, record := range content.Records {
+		s.Records[record.Subject] = record
+	}
+	for uuid, latch := range content.Latches {
+		s.Latches[uuid] = latch
+	}
+	return s, "", nil
+}
+
+// Read returns the state in a folder. It takes no lock, since files are replaced whole. No file is an empty state.
+func Read(dir string) (*State, *Error) {
+	path := filepath.Join(dir, fileName)
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return newState(), nil
+	} else if err != nil {
+		return nil, &Error{Unreadable, path, err}
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	if err != nil {
+		return nil, &Error{Unreadable, path, err}
+	}
+	s, trouble, err := decode(text)
+	if err != nil {
+		return nil, &Error{trouble, path, err}
+	}
+	return s, nil
+}
+
+// write replaces the file, under the folder's lock. replaced can be set beside an error, if only the last sync failed.
+func write(dir string, s *State) (replaced bool, err error) {
+	// What killed writers left behind.
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if leftover, _ := filepath.Match("."+fileName+"*", entry.Name()); leftover {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	text, err := encode(s)
+	if err != nil {
+		return false, err
+	}
+	// Readable by all: `status` runs as other users than the writers.
+	if err := renameio.WriteFile(filepath.Join(dir, fileName), text, 0o644, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o644)); err != nil {
+		return false, err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return true, err
+	}
+	return true, errors.Join(folder.Sync(), folder.Close())
+}
