@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
+	"github.com/gpu-datapath/gpu-datapath-exporter/probes"
+)
+
+func (s samples) table() string {
+	var out strings.Builder
+	m := s.median
+	row := func(what, target, format string, args ...any) {
+		fmt.Fprintf(&out, "| %s | %s | %s |\n", what, fmt.Sprintf(format, args...), target)
+	}
+	out.WriteString("| What | Measured | Target |\n|---|---|---|\n")
+	for _, peer := range [][3]string{{"peer", "its defaults", "20x"}, {"peer16", "`-b 16`", "5x"}, {"peer32", "`-b 32`, our size", "5x"}} {
+		row("`check --probes=host_link,memory` against nvbandwidth with "+peer[1], peer[2],
+			"%.1fx (%.3f s against %.2f s)", m(peer[0])/m("matching"), m("matching"), m(peer[0]))
+	}
+	for _, path := range []verdict.Path{verdict.H2D, verdict.D2H, verdict.H2DKernel, verdict.D2HKernel, verdict.H2DBidir, verdict.D2HBidir, verdict.D2D} {
+		ours, theirs, target := m("matching "+string(path)), m("peer "+peerTests[path]), "within 2%"
+		if path == verdict.D2D || strings.HasSuffix(string(path), "bidir") {
+			target = ""
+		}
+		row(fmt.Sprintf("`%s` against nvbandwidth's defaults", path), target, "%+.1f%% (%.1f against %.1f GB/s)", 100*(ours/theirs-1), ours, theirs)
+	}
+	row("`host_read` latency", "", "%.0f ns against %.0f ns", m("matching latency host_read"), m("peer "+peerTests[verdict.HostRead]))
+	row("`check --probes=roundtrip,vadd`", "0.31 s", "%.3f s", m("basic"))
+	row("`check`", "0.40 s", "%.3f s", m("standard"))
+	row("`check --probes=bar`", "0.55 s", "%.3f s", m("bar"))
+	row("`check --level=full`", "8 s", "%.2f s, over %.1f%% of free memory", m("full"), m("full free_device_bytes"))
+	row("Verifying device memory, in 4 GiB chunks", "3.0 TB/s", "%.2f TB/s", m("full sweep_read")/1e3)
+	row("`bar_read`; `bar_write`", "0.7; 10 GB/s", "%.2f; %.1f GB/s", m("bar bar_read"), m("bar bar_write"))
+	row("A round's peak GPU memory; the worker's RSS; its CPU time", "600 MiB; 250 MiB; 0.35 s",
+		"%.0f MiB; %.0f MiB; %.2f s", m("round gpu memory"), m("round rss"), m("round cpu"))
+	row("An idle survey's CPU time; its GPU memory", "50 ms; no context", "%.0f ms; %.0f MiB", m("survey cpu")*1e3, m("survey gpu memory"))
+	row("Floor: a process that only creates a context; eight at once", "", "%.3f s; %.2f s", m("floor"), m("floor8"))
+
+	var parts []string
+	for _, probe := range probes.Names() {
+		if seconds := m("standard time of " + probe); seconds >= 0.001 {
+			parts = append(parts, fmt.Sprintf("`%s` %.0f", probe, seconds*1e3))
+		}
+	}
+	row("The probes' own time, standard level", "", "%s ms", strings.Join(parts, ", "))
+	return out.String()
+}
