@@ -25,22 +25,16 @@ func (im Image) Inverted() Image {
 
 // Render writes the part of the image that starts at byte offset at.
 func (im Image) Render(dst []byte, at int) {
-	im.render(dst, at)
 	from, to := min(max(im.From-at, 0), len(dst)), min(max(im.To-at, 0), len(dst))
-	xor(dst[:from], im.Outside)
-	xor(dst[from:to], im.Inside)
-	xor(dst[to:], im.Outside)
-}
-
-func xor(b []byte, mask byte) {
-	if mask == 0 {
-		return
-	}
-	for ; len(b) >= 8; b = b[8:] {
-		binary.LittleEndian.PutUint64(b, binary.LittleEndian.Uint64(b)^uint64(mask)*0x0101010101010101)
-	}
-	for i := range b {
-		b[i] ^= mask
+	// The vectors that the window touches are rendered as inside, and their edges then set right.
+	first, end := from/VectorBytes*VectorBytes, (to+VectorBytes-1)/VectorBytes*VectorBytes
+	im.render(dst[:first], at, im.Outside)
+	im.render(dst[first:end], at+first, im.Inside)
+	im.render(dst[end:], at+end, im.Outside)
+	for _, edge := range [][]byte{dst[first:from], dst[to:end]} {
+		for i := range edge {
+			edge[i] ^= im.Inside ^ im.Outside
+		}
 	}
 }
 

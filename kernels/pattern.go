@@ -35,7 +35,13 @@ type Term struct{ Start, Period, Step uint64 }
 
 // Mix is a bijective hash, cheap enough for a GPU to apply at memory speed.
 func Mix(x uint64) uint64 {
-	x *= 0x9e3779b97f4a7c15
+	return scramble(x * stride)
+}
+
+// stride is Mix's first factor. Loops add it, which saves a multiplication a word.
+const stride uint64 = 0x9e3779b97f4a7c15
+
+func scramble(x uint64) uint64 {
 	x = (x ^ x>>32) * 0xd6e8feb86659fd93
 	return x ^ x>>32
 }
@@ -46,57 +52,67 @@ func (p Pattern) Skip(bytes int) Pattern {
 	return p
 }
 
-// render writes the pattern from byte offset at. Both at and len(dst) are multiples of VectorBytes.
-func (p Pattern) render(dst []byte, at int) {
+// render writes the pattern from byte offset at, with each byte XORed with mask.
+// Both at and len(dst) are multiples of VectorBytes.
+func (p Pattern) render(dst []byte, at int, mask byte) {
+	wide := uint64(mask) * 0x0101010101010101
 	switch p.Kind {
 	case Bits:
-		for x := p.Seed + uint64(at/8); len(dst) >= 16; x, dst = x+2, dst[16:] {
-			binary.LittleEndian.PutUint64(dst, Mix(x))
-			binary.LittleEndian.PutUint64(dst[8:], Mix(x+1))
+		x := (p.Seed + uint64(at/8)) * stride
+		for i := 0; i+16 <= len(dst); i += 16 {
+			vector := (*[16]byte)(dst[i : i+16])
+			binary.LittleEndian.PutUint64(vector[:], scramble(x)^wide)
+			x += stride
+			binary.LittleEndian.PutUint64(vector[8:], scramble(x)^wide)
+			x += stride
 		}
 	case Floats:
-		p.renderFloats(dst, at/4)
+		p.renderFloats(dst, at/4, uint32(wide))
 	case Constant:
-		for ; len(dst) >= 8; dst = dst[8:] {
-			binary.LittleEndian.PutUint64(dst, uint64(uint32(p.Seed))*(1<<32+1))
+		if len(dst) > 0 {
+			binary.LittleEndian.PutUint32(dst, uint32(p.Seed^wide))
+		}
+		for done := 4; done < len(dst); done *= 2 {
+			copy(dst[done:], dst[:done])
 		}
 	case Text:
 		var text [textPeriod]byte
 		copy(text[:], Message)
 		for i := range dst {
-			dst[i] = text[(at+i)%textPeriod]
+			dst[i] = text[(at+i)%textPeriod] ^ mask
 		}
 	}
 }
 
-func (p Pattern) renderFloats(dst []byte, index int) {
+func (p Pattern) renderFloats(dst []byte, index int, mask uint32) {
 	for len(dst) > 0 {
 		var batch [1024]uint32
 		quarters := batch[:min(len(batch), len(dst)/4)]
 		p.A.addTo(quarters, index)
 		p.B.addTo(quarters, index)
+		bias, out := uint32(p.Seed), dst[:len(quarters)*4]
 		for i, q := range quarters {
-			binary.LittleEndian.PutUint32(dst[i*4:], math.Float32bits(float32(int32(q+uint32(p.Seed)))*0.25))
+			binary.LittleEndian.PutUint32(out[i*4:i*4+4], math.Float32bits(float32(int32(q+bias))*0.25)^mask)
 		}
-		dst, index = dst[len(quarters)*4:], index+len(quarters)
+		dst, index = dst[len(out):], index+len(quarters)
 	}
 }
 
 func (t Term) addTo(sums []uint32, index int) {
-	position := t.Start + uint64(index)
+	position, step := t.Start+uint64(index), uint32(t.Step)
 	switch {
-	case t.Step == 0:
+	case step == 0:
 	case t.Period == 0:
-		for i := range sums {
-			sums[i] += uint32(Mix(position+uint64(i)) >> 42 * t.Step)
+		for i, x := 0, position*stride; i < len(sums); i, x = i+1, x+stride {
+			sums[i] += uint32(scramble(x)>>42) * step
 		}
 	default:
-		position %= t.Period
-		for i := range sums {
-			sums[i] += uint32(position * t.Step)
-			if position++; position == t.Period {
-				position = 0
+		for position %= t.Period; len(sums) > 0; position = 0 {
+			run := sums[:min(len(sums), int(t.Period-position))]
+			for i, value := 0, uint32(position)*step; i < len(run); i, value = i+1, value+step {
+				run[i] += value
 			}
+			sums = sums[len(run):]
 		}
 	}
 }

@@ -25,8 +25,7 @@ type route struct {
 }
 
 // flow is a route with its buffers. Each copy starts one step further into the
-// source, so its data is new at every position without the CPU writing the
-// source again, which would slow the copy.
+// source, so its data is new at every position without the source being written again.
 type flow struct {
 	route
 	source, dst buffer
@@ -38,7 +37,12 @@ func (t *trial) newFlow(r route) *flow {
 	f := &flow{route: r, pattern: t.pattern()}
 	f.source = r.from.lane.buffer(r.from.kind, r.size+samplesPerPath*guardBytes)
 	f.dst = r.to.lane.buffer(r.to.kind, r.size)
-	r.from.lane.fill(f.source, f.pattern)
+	if r.from.kind == device.Pinned {
+		// Data that the CPU wrote would sit in its caches, and reach the GPU a third slower.
+		r.from.lane.launch(device.Fill{Dst: f.source.whole, Image: f.source.holding(f.pattern)})
+	} else {
+		r.from.lane.fill(f.source, f.pattern)
+	}
 	return f
 }
 
@@ -59,6 +63,9 @@ func (f *flow) verify() {
 	l := f.to.lane
 	_, leg := direction(f.dst.whole, f.source.whole)
 	c := l.t.checkOf(leg, f.dst, f.dst.holding(f.expected()))
+	if f.source.kind() == device.Pinned {
+		c.cause = new(l.t.checkOf(verdict.DeviceToHost, f.source, f.source.holding(f.pattern)))
+	}
 	// The CPU checks the first copy into pinned memory, which proves that the GPU's
 	// view of it is the host's. A kernel checks the rest, many times faster.
 	if f.dst.kind() == device.Pinned && f.copies > 0 {

@@ -14,7 +14,7 @@ const (
 	trainingTries = 4
 
 	latencyBytes = mib
-	latencyReads = 128
+	latencyReads = 512
 )
 
 // hostLink measures the link between host and GPU in each way that it is used, and checks how it trained.

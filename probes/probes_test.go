@@ -43,7 +43,9 @@ func TestReferenceSums(t *testing.T) {
 		require.Equal(t, &verdict.Reference{Elements: 32768, Sum: 12204516, Text: "the little gpu man says you've got mail"}, b.run(form{"vadd", 1, verdict.Standard}, 1)[0].Reference)
 
 		// The sum is of what came back: element 1 of the output, 0.75, becomes -0.75.
-		strikeOnce(b, 2, func(inject.Transfer) inject.Damage { return inject.Damage{Kind: inject.Bitflip, Offset: 7, Length: 1, Mask: 0x80} })
+		strikeOnce(b, 2, func(inject.Transfer) inject.Damage {
+			return inject.Damage{Kind: inject.Bitflip, Offset: 7, Length: 1, Mask: 0x80}
+		})
 		require.InDelta(t, 269221888-1.5, b.run(form{"roundtrip", 1, verdict.Standard}, 1)[0].Reference.Sum, 0)
 	})
 }
@@ -76,7 +78,9 @@ func TestIgnoredWaitsFailOnlyTheChainsOrderedByEvents(t *testing.T) {
 func TestSeedsReplayTheData(t *testing.T) {
 	b := newBench(t, devicetest.Simulated(t, 1, sim.Scenario{}), false)
 	b.fault = inject.Drop.Fault()
-	words := func(seed uint64) []verdict.Word { return b.run(form{"memory", 1, verdict.Standard}, seed)[0].Faults[0].First }
+	words := func(seed uint64) []verdict.Word {
+		return b.run(form{"memory", 1, verdict.Standard}, seed)[0].Faults[0].First
+	}
 	require.Equal(t, words(7), words(7))
 	require.NotEqual(t, words(7), words(8))
 }
@@ -129,6 +133,18 @@ func TestAWrongSumNamesItsSM(t *testing.T) {
 	})
 	require.Equal(t, verdict.Kernel, result.Faults[0].Leg)
 	require.Contains(t, result.Message, "on SM 5") // the simulator deals blocks to its 8 SMs in turn
+}
+
+func TestASourceThatWasWrittenWrongIsNotTheCopysFault(t *testing.T) {
+	result := runSabotaged(t, "host_link", verdict.Standard, func(d *sabotaged) {
+		d.copy = func(s device.Stream, call device.Call, dst, src device.Mem) error {
+			if require.NoError(t, d.Sync(s)); call.Route == device.HtoD {
+				src.Host[0] ^= 1
+			}
+			return d.Device.Copy(s, call, dst, src)
+		}
+	})
+	require.Equal(t, verdict.DeviceToHost, result.Faults[0].Leg)
 }
 
 func TestACheckerThatSkipsWordsIsNoPass(t *testing.T) {

@@ -19,6 +19,8 @@ type check struct {
 	words  int
 	// tally is set if the CPU has compared already.
 	tally *kernels.Tally
+	// cause is a check of the source, made only to tell whose fault a mismatch is.
+	cause *check
 }
 
 func (t *trial) checkOf(leg verdict.Leg, b buffer, image kernels.Image) check {
@@ -115,6 +117,11 @@ func (c check) read() *verdict.Fault {
 	}
 	if tally.Mismatches == 0 {
 		return nil
+	}
+	if c.cause != nil {
+		if earlier := c.cause.read(); earlier != nil {
+			return earlier
+		}
 	}
 	fault.Mismatches, fault.FlippedBits = tally.Mismatches, verdict.Hex(tally.Bits)
 	for _, sample := range tally.First {

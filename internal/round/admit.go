@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
@@ -92,15 +93,16 @@ func (r *Runner) taskRefusal(task worker.Task, survey node.Survey) *verdict.Prob
 	gpu, peer := survey.Find(task.UUID), survey.Find(task.PeerUUID)
 	needsPeer := probes.Named(task.Probe).NeedsPeer
 	if task.PeerUUID == "" {
-		if needsPeer && gpu.Lost == "" && (r.Level != verdict.Full || !r.Free(gpu)) {
+		switch {
+		case needsPeer && gpu.Lost == "" && r.Level != verdict.Full:
 			return verdict.Problemf(verdict.NoPeer, "GPU %d has no peer in this round", gpu.Index)
+		case needsPeer:
+			return cmp.Or(r.Refusal(gpu), r.tenant(gpu))
 		}
 		return r.Refusal(gpu)
 	}
-	for _, problem := range []*verdict.Problem{r.Refusal(gpu), r.Refusal(peer), r.tenant(gpu), r.tenant(peer)} {
-		if problem != nil {
-			return problem
-		}
+	if problem := cmp.Or(r.Refusal(gpu), r.Refusal(peer), r.tenant(gpu), r.tenant(peer)); problem != nil {
+		return problem
 	}
 	switch {
 	case !gpu.Reaches(peer.UUID):
