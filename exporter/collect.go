@@ -120,11 +120,7 @@ func (c collection) verdict(record state.Record, l labels) {
 	c.addBool(probeSuccess, last.Status.Succeeded(), l)
 	c.add(probeStatus, 1, l.with("status", string(last.Status), "reason", string(last.Reason)))
 	for _, rate := range last.Paths {
-		path := l.with("path", string(rate.Path))
-		c.add(bandwidth, rate.BytesPerSecond, path)
-		if recent := record.Recent[rate.Path]; len(recent) >= state.RecentRates {
-			c.add(bandwidthRecent, slices.Max(recent), path)
-		}
+		c.add(bandwidth, rate.BytesPerSecond, l.with("path", string(rate.Path)))
 	}
 	for _, word := range last.Latencies {
 		c.add(latency, word.Seconds, l.with("path", string(word.Path)))
@@ -134,7 +130,7 @@ func (c collection) verdict(record state.Record, l labels) {
 // sharedByPairs adds the figures that a GPU's pairs do not have series of their own for.
 func (c collection) sharedByPairs(subjects []verdict.Subject, l labels) {
 	var seconds float64
-	limits, skips := map[verdict.Path]float64{}, map[verdict.Reason]bool{}
+	limits, recentBest, skips := map[verdict.Path]float64{}, map[verdict.Path]float64{}, map[verdict.Reason]bool{}
 	for _, subject := range subjects {
 		if skip, skipped := c.skip(subject); skipped {
 			skips[skip.Reason] = true
@@ -143,15 +139,21 @@ func (c collection) sharedByPairs(subjects []verdict.Subject, l labels) {
 			seconds += last.DurationSeconds
 			for _, rate := range last.Paths {
 				limits[rate.Path] = max(limits[rate.Path], rate.Limit)
+				if recent := c.Records[subject].Recent[rate.Path]; len(recent) >= state.RecentRates {
+					recentBest[rate.Path] = max(recentBest[rate.Path], slices.Max(recent))
+				}
 			}
 		}
 	}
 	if seconds > 0 {
 		c.add(probeDuration, seconds, l)
 	}
-	for _, path := range slices.Sorted(maps.Keys(limits)) {
+	for _, path := range verdict.Paths {
 		if limits[path] > 0 {
 			c.add(bandwidthLimit, limits[path], l.with("path", string(path)))
+		}
+		if recentBest[path] > 0 {
+			c.add(bandwidthRecent, recentBest[path], l.with("path", string(path)))
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(skips)) {

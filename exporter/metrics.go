@@ -36,7 +36,7 @@ var (
 
 	bandwidth       = gauge("bandwidth_bytes_per_second", "The last verified, undisturbed bandwidth of a path.")
 	bandwidthLimit  = gauge("bandwidth_limit_bytes_per_second", "The hardware's own rate for a path.")
-	bandwidthRecent = gauge("bandwidth_recent_best_bytes_per_second", "The best of a path's last three measurements.")
+	bandwidthRecent = gauge("bandwidth_recent_best_bytes_per_second", "The best of a path's last three measurements; for peers, to any of them.")
 	latency         = gauge("latency_seconds", "The time that a path takes for one word.")
 	linkGeneration  = gauge("pcie_link_generation", "PCIe generation: under load, and as expected.")
 	linkWidth       = gauge("pcie_link_width", "PCIe lanes: under load, and as expected.")

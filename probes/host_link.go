@@ -51,8 +51,9 @@ func hostLink(t *trial, gpu *lane) {
 		for _, r := range routes {
 			t.publish(r.path, t.measure(r), link.limit())
 		}
-		t.publish(verdict.H2DBidir, t.measureAgainst(up(verdict.H2DBidir, gpu, part), down("", second, 2*part)), link.limit())
-		t.publish(verdict.D2HBidir, t.measureAgainst(down(verdict.D2HBidir, gpu, part), up("", second, 2*part)), link.limit())
+		// Each direction also carries the other's requests, so the link's rate is no limit that applies.
+		t.publish(verdict.H2DBidir, t.measureAgainst(up(verdict.H2DBidir, gpu, part), down("", second, 2*part)), 0)
+		t.publish(verdict.D2HBidir, t.measureAgainst(down(verdict.D2HBidir, gpu, part), up("", second, 2*part)), 0)
 		hostReadLatency(t, gpu)
 	})
 	link.conclude(t)

@@ -115,7 +115,7 @@ func (p Probe) Run(ctx context.Context, options Options, rigs ...*Rig) Outcome {
 	outcome := Outcome{ContextEnded: t.err != nil && verdict.ProblemOf(t.err).Reason.EndsContext()}
 	for _, s := range t.scores {
 		result := s.conclude(t.err)
-		result.DurationSeconds = time.Since(start).Seconds() / float64(len(t.scores))
+		result.Light, result.DurationSeconds = t.light, time.Since(start).Seconds()/float64(len(t.scores))
 		outcome.Results = append(outcome.Results, result)
 	}
 	return outcome

@@ -54,8 +54,8 @@ func (t *trial) publishLatency(path verdict.Path, accesses int, times []float64)
 	}
 }
 
-// Judged lists the paths whose rate can make a result degraded, where their limit is known.
-var Judged = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.MemoryRead, verdict.MemoryWrite, verdict.PeerCopy}
+// judgedPaths lists the paths whose rate can make a result degraded, where their limit is known.
+var judgedPaths = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.MemoryRead, verdict.MemoryWrite, verdict.PeerCopy}
 
 // retryPauses let a passing disturbance end before a slow path is measured again.
 var retryPauses = []time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond}
@@ -70,7 +70,7 @@ func (t *trial) judge(disturbed func(slow bool) bool, measure func()) {
 			return
 		}
 		slow := slices.IndexFunc(s.Paths, func(r verdict.Rate) bool {
-			return slices.Contains(Judged, r.Path) && r.BytesPerSecond <= r.Limit/2
+			return slices.Contains(judgedPaths, r.Path) && r.BytesPerSecond <= r.Limit/2
 		})
 		switch {
 		case t.light || disturbed(slow >= 0):

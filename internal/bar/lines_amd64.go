@@ -1,7 +1,15 @@
 package bar
 
-//go:noescape
-func storeLines(window, src []byte)
+import "golang.org/x/sys/cpu"
+
+func init() {
+	if cpu.X86.HasAVX2 {
+		storeLines, loadLines = storeStreaming, loadStreaming
+	}
+}
 
 //go:noescape
-func loadLines(dst, window []byte)
+func storeStreaming(window, src []byte)
+
+//go:noescape
+func loadStreaming(dst, window []byte)

@@ -61,6 +61,9 @@ func (c Check) Run(ctx context.Context) Outcome {
 	}
 	slices.SortFunc(outcome.Results, probes.CompareResults)
 	outcome.judge(c.Required)
+	if spec := c.Runner.Backend.Inject; spec != nil && r.gpus != nil && !slices.ContainsFunc(r.gpus, func(gpu node.GPU) bool { return gpu.Index == spec.GPU }) {
+		outcome.note(verdict.Healthy, "--inject aims at GPU %d, which is not in this check, so nothing was broken.", spec.GPU)
+	}
 	return outcome
 }
 

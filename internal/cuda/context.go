@@ -7,6 +7,8 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/device"
 )
 
@@ -106,7 +108,20 @@ func (c *context) Wait(s device.Stream, e device.Event) error {
 	return c.call("cuStreamWaitEvent", uintptr(s), uintptr(e), 0)
 }
 
-func (c *context) Sync(s device.Stream) error { return c.call("cuStreamSynchronize", uintptr(s)) }
+// Sync spins through a short wait and naps through a long one. The driver's own
+// wait only spins, and would take a core from a job for as long as a GPU hangs.
+func (c *context) Sync(s device.Stream) error {
+	const spin, longestNap = 100 * time.Microsecond, 10 * time.Millisecond
+	return c.bound(func() error {
+		for start := time.Now(); device.Code(c.driver.library.Call("cuStreamQuery", uintptr(s))) == device.NotReady; {
+			if waited := time.Since(start); waited > spin {
+				nap := unix.NsecToTimespec(int64(min(waited/32, longestNap)))
+				_ = unix.Nanosleep(&nap, nil)
+			}
+		}
+		return c.driver.call("cuStreamSynchronize", uintptr(s))
+	})
+}
 
 func (c *context) Elapsed(from, to device.Event) (time.Duration, error) {
 	var milliseconds float32

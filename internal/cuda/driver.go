@@ -32,7 +32,7 @@ func (g gpu) name() string {
 
 // Load initialises the driver, which creates no context.
 func Load(gdrcopyLibrary string) (*Driver, error) {
-	library, err := dl.Open("libcuda.so.1")
+	library, err := dl.Open("libcuda.so.1", "cuStreamQuery")
 	if err != nil {
 		return nil, verdict.Problemf(verdict.NoDriver, "cannot load the CUDA driver: %v", err)
 	}

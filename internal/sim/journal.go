@@ -6,14 +6,22 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/prometheus/procfs"
 )
 
 // Entry says that a process created a context on a GPU.
 type Entry struct{ GPU, PID int }
 
 // Alive reports whether the process, and so its context, still exists.
-func (e Entry) Alive() bool { return unix.Kill(e.PID, 0) == nil }
+func (e Entry) Alive() bool {
+	process, err := procfs.NewProc(e.PID)
+	if err != nil {
+		return false
+	}
+	// An orphan that has ended waits for init, which may be slow to reap it.
+	stat, err := process.Stat()
+	return err == nil && (stat.State != "Z" || stat.PPID != 1)
+}
 
 // ReadJournal returns the entries in a Scenario's Journal.
 func ReadJournal(path string) (entries []Entry) {

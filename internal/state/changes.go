@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
-	"github.com/gpu-datapath/gpu-datapath-exporter/probes"
 )
 
 // changes are what a process has learned and not yet stored. They have a
@@ -152,6 +151,9 @@ func (c changes) record(current *State, result verdict.Result) {
 // take makes a result the record's verdict, except in what the result could not judge.
 func (r *Record) take(result verdict.Result) {
 	r.Mismatches += result.Mismatches
+	if previous := r.Verdict; previous != nil && result.Status == verdict.Pass && stands(*previous, result) {
+		return
+	}
 	if r.FaultStreak++; result.Status != verdict.Fail && result.Status != verdict.Timeout && result.Reason != verdict.WorkerCrashed {
 		r.FaultStreak = 0
 	}
@@ -159,9 +161,6 @@ func (r *Record) take(result verdict.Result) {
 		r.BestLink = r.BestLink.Max(result.Link.Current)
 	}
 	if previous := r.Verdict; previous != nil && result.Status.Succeeded() && len(result.Unjudged) > 0 {
-		if result.Status == verdict.Pass && slices.Contains(result.Unjudged, previous.Reason) {
-			return
-		}
 		result.Paths, result.Latencies = previous.Paths, previous.Latencies
 		if result.Link == nil {
 			result.Link = previous.Link
@@ -171,10 +170,15 @@ func (r *Record) take(result verdict.Result) {
 	}
 	recent := map[verdict.Path][]float64{}
 	for _, rate := range result.Paths {
-		if slices.Contains(probes.Judged, rate.Path) {
+		if slices.Contains(trackedPaths, rate.Path) {
 			earlier := r.Recent[rate.Path]
 			recent[rate.Path] = append(slices.Clone(earlier[max(len(earlier)-RecentRates+1, 0):]), rate.BytesPerSecond)
 		}
 	}
 	r.Verdict, r.Recent = &result, recent
+}
+
+// stands reports whether a pass is too weak to end a bad verdict.
+func stands(previous, pass verdict.Result) bool {
+	return slices.Contains(pass.Unjudged, previous.Reason) || pass.Light && !previous.Light && previous.Status.Exit() == verdict.Unhealthy
 }

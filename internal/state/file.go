@@ -76,10 +76,11 @@ type stored struct {
 
 func encode(s *State) ([]byte, error) {
 	body, err := json.Marshal(stored{s.Updated, s.Driver, s.SortedCards(), s.SortedRecords(), s.Latches, s.Failures})
-	if err != nil {
-		return nil, err
-	}
-	return fmt.Appendf(nil, "{\"version\":%d,\"crc32\":%d,\"state\":%s}\n", Version, crc32.ChecksumIEEE(body), body), nil
+	return seal(body), err
+}
+
+func seal(body []byte) []byte {
+	return fmt.Appendf(nil, "{\"version\":%d,\"crc32\":%d,\"state\":%s}\n", Version, crc32.ChecksumIEEE(body), body)
 }
 
 func decode(text []byte) (*State, Trouble, error) {

@@ -18,6 +18,9 @@ const (
 	RecentRates = 3
 )
 
+// trackedPaths are those whose regressions the alert rules look for: one for each link.
+var trackedPaths = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.PeerCopy}
+
 // State is a node's memory. One that a Store has returned is never changed.
 type State struct {
 	Updated time.Time
@@ -48,7 +51,7 @@ type Record struct {
 	Counters
 	// FaultStreak counts the runs in a row that failed, hung or crashed.
 	FaultStreak int `json:"fault_streak,omitempty"`
-	// Recent has the last measurements of the paths that are judged.
+	// Recent has the last measurements of the tracked paths.
 	Recent   map[verdict.Path][]float64 `json:"recent_rates,omitempty"`
 	BestLink node.Link                  `json:"best_link,omitzero"`
 }

@@ -45,6 +45,8 @@ type Result struct {
 	VerifiedBytes   uint64    `json:"verified_bytes"`
 
 	Figures
+	// Light is set if the GPU had a job, so that only small buffers were used.
+	Light bool `json:"light,omitempty"`
 	// Unjudged lists the degradations that this run could not have seen.
 	Unjudged  []Reason   `json:"unjudged,omitempty"`
 	Coverage  []Coverage `json:"coverage,omitempty"`
@@ -144,8 +146,10 @@ func (r Result) Validate() error {
 	switch {
 	case r.Status == "" || r.Status != r.Reason.Status():
 		return fmt.Errorf("status %.40q with reason %.40q", r.Status, r.Reason)
-	case r.Status.Succeeded() && (r.Mismatches > 0 || r.VerifiedBytes == 0):
-		return fmt.Errorf("a %s with %d mismatches in %d verified bytes", r.Status, r.Mismatches, r.VerifiedBytes)
+	case r.Status.Succeeded() && r.VerifiedBytes == 0:
+		return fmt.Errorf("a %s that verified nothing", r.Status)
+	case r.Mismatches > 0 && (r.Status != Fail || len(r.Faults) == 0):
+		return fmt.Errorf("a %s with %d mismatches and %d faults", r.Status, r.Mismatches, len(r.Faults))
 	}
 	var rates, latencies []Path
 	for _, rate := range r.Paths {

@@ -126,6 +126,8 @@ func parseReply(line []byte, request Request) (Reply, error) {
 		}
 	}
 	switch {
+	case request.Task == nil && reply.Results != nil:
+		return Reply{}, errors.New("results that nobody asked for")
 	case reply.Problem != nil:
 		reply.Results = nil
 	case request.Survey != nil && reply.Survey == nil:
