@@ -70,8 +70,7 @@ func (b *benchmark) pass(ctx context.Context) error {
 	return errors.Join(
 		b.peer(ctx, "peer"), b.check(ctx, "matching", "--probes=host_link,memory"),
 		b.peer(ctx, "peer16", "-b", "16"), b.check(ctx, "basic", "--probes=roundtrip,vadd"),
-		b.peer(ctx, "peer32", "-b", "32"), b.check(ctx, "standard"),
-		b.check(ctx, "bar", "--probes=bar"), b.check(ctx, "full", "--level=full"),
+		b.check(ctx, "standard"), b.check(ctx, "bar", "--probes=bar"), b.check(ctx, "full", "--level=full"),
 		b.floor(ctx, "floor", 1), b.floor(ctx, "floor8", 8), b.footprint(ctx),
 	)
 }
@@ -141,14 +140,15 @@ func (b *benchmark) check(ctx context.Context, name string, args ...string) erro
 // floor times processes that start together and only create a context.
 func (b *benchmark) floor(ctx context.Context, name string, processes int) error {
 	var group errgroup.Group
-	start := time.Now()
+	start, cpu := time.Now(), childrenCPU()
 	for range processes {
 		command := b.onOurGPU(ctx, "/proc/self/exe", floorArgument, b.gpu.UUID)
-		command.Env = append(command.Env, "CUDA_DEVICE_MAX_CONNECTIONS=2", "CUDA_CACHE_DISABLE=1")
+		command.Env = append(command.Env, "CUDA_DEVICE_MAX_CONNECTIONS=1", "CUDA_CACHE_DISABLE=1")
 		group.Go(command.Run)
 	}
 	err := group.Wait()
 	b.samples.add(name, time.Since(start).Seconds())
+	b.samples.add(name+" cpu", childrenCPU()-cpu)
 	return err
 }
 
@@ -171,7 +171,7 @@ func (b *benchmark) footprint(ctx context.Context) error {
 	}}
 	var survey node.Survey
 	var problem *verdict.Problem
-	if b.watch("survey", func() { survey, problem = runner.Survey(ctx) }); problem != nil {
+	if b.watch("survey", func() { survey, problem = runner.Survey(ctx); runner.Wait() }); problem != nil {
 		return problem
 	}
 	b.watch("round", func() {

@@ -15,7 +15,7 @@ func (s samples) table() string {
 		fmt.Fprintf(&out, "| %s | %s | %s |\n", what, fmt.Sprintf(format, args...), target)
 	}
 	out.WriteString("| What | Measured | Target |\n|---|---|---|\n")
-	for _, peer := range [][3]string{{"peer", "its defaults", "20x"}, {"peer16", "`-b 16`", "5x"}, {"peer32", "`-b 32`, our size", "5x"}} {
+	for _, peer := range [][3]string{{"peer", "its defaults", "20x"}, {"peer16", "`-b 16`, our size", "5x"}} {
 		row("`check --probes=host_link,memory` against nvbandwidth with "+peer[1], peer[2],
 			"%.1fx (%.3f s against %.2f s)", m(peer[0])/m("matching"), m("matching"), m(peer[0]))
 	}
@@ -36,7 +36,7 @@ func (s samples) table() string {
 	row("A round's peak GPU memory; the worker's RSS; its CPU time", "600 MiB; 250 MiB; 0.35 s",
 		"%.0f MiB; %.0f MiB; %.2f s", m("round gpu memory"), m("round rss"), m("round cpu"))
 	row("An idle survey's CPU time; its GPU memory", "50 ms; no context", "%.0f ms; %.0f MiB", m("survey cpu")*1e3, m("survey gpu memory"))
-	row("Floor: a process that only creates a context; eight at once", "", "%.3f s; %.2f s", m("floor"), m("floor8"))
+	row("Floor: a process that only creates a context; its CPU time; eight at once", "", "%.3f s; %.2f s; %.2f s", m("floor"), m("floor cpu"), m("floor8"))
 
 	var parts []string
 	for _, probe := range probes.Names() {

@@ -61,6 +61,9 @@ func TestLinksAreHeldToWhatCardAndSlotCanDo(t *testing.T) {
 		"a slot declared above the card":    {declared: "gen6x16"},
 		"no PCIe to the host":               {gpu: sim.GPU{Link: link(4, 1), HostRate: 0.1, Slot: &node.Slot{}}},
 		"65% of the limit":                  {gpu: sim.GPU{HostRate: 0.75}},
+		"another VM on a hidden uplink":     {gpu: sim.GPU{HostRate: 0.5, Slot: hidden}},
+		"a quarter in a hidden slot":        {gpu: sim.GPU{HostRate: 0.25, Slot: hidden}, reason: verdict.Slow},
+		"half of a declared slot":           {gpu: sim.GPU{HostRate: 0.5, Slot: hidden}, declared: "gen5x16", reason: verdict.Slow},
 		"49% of the limit":                  {gpu: sim.GPU{HostRate: 0.56}, reason: verdict.Slow},
 	} {
 		n := apptest.NewNode(t, 1, with(gpus{0: c.gpu}))

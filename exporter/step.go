@@ -35,6 +35,7 @@ func (e *Exporter) step(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancelWhen(ctx, cancel, watchPeriod, e.paused)()
+	defer e.Runner.Wait()
 
 	// What a running check holds is no job, so a survey beside one says nothing of availability.
 	besideCheck := e.Turns.CheckRuns()

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// linkBytes is long enough on Gen5 for a copy's fixed cost to be under 1% of it.
-	linkBytes = 32 * mib
+	// linkBytes is long enough on Gen5 for a copy's fixed cost to be about 1% of it.
+	linkBytes = 16 * mib
 	// trainingTries gives a link that was saving power time to come up.
 	trainingTries = 4
 
@@ -40,7 +40,7 @@ func hostLink(t *trial, gpu *lane) {
 		routes = append(routes, h2dPageable, d2hPageable)
 	}
 
-	t.judge(gpu.Disturbed, func() {
+	t.judge(link.slowShare(), gpu.Disturbed, func() {
 		for range trainingTries {
 			rate := t.measure(h2d)
 			t.publish(verdict.H2D, rate, link.limit())
@@ -101,6 +101,15 @@ func (w *watchedLink) limit() float64 {
 		return 0
 	}
 	return w.expected().Min(w.slot.Uplink).Rate()
+}
+
+// slowShare is lower where a VM hides the slot: the GPUs of other VMs are hidden
+// too, and one of them on the same uplink leaves a sound card under half of it.
+func (w *watchedLink) slowShare() float64 {
+	if w.slot.Port.Known() || w.gpu.t.DeclaredLink.Known() {
+		return half
+	}
+	return 1.0 / 3
 }
 
 func (w *watchedLink) conclude(t *trial) {

@@ -59,6 +59,10 @@ func checkMapping(t *trial, gpu *lane, via device.Mapper) {
 		in: gpu.buffer(device.Pinned, size), out: gpu.buffer(device.Pinned, size),
 	}
 
+	if !t.ok() {
+		return
+	}
+
 	for _, s := range allShifts {
 		// The length ends off a boundary too.
 		w := whole.part(s, size-shiftRoom-s.mapped%7)
@@ -90,7 +94,7 @@ func checkMapping(t *trial, gpu *lane, via device.Mapper) {
 	t.note = ""
 	words := whole.part(shift{}, latencyWords*4)
 	words.piece = 4
-	t.judge(gpu.Disturbed, func() {
+	t.judge(half, gpu.Disturbed, func() {
 		t.publish(verdict.BARWrite, bestRate(size, whole.timeWrites()), 0)
 		t.publish(verdict.BARRead, bestRate(size, whole.timeReads()), 0)
 		t.publishLatency(verdict.BARWrite, latencyWords, words.timeWrites())
@@ -122,7 +126,8 @@ func (w window) each(move access, data []byte) (seconds func() float64) {
 // write sends a pattern through the mapping, and has a kernel check that it arrived.
 func (w window) write(move access, p kernels.Pattern) (seconds func() float64) {
 	w.gpu.poison(w.mapped, p)
-	w.gpu.fill(w.in, p)
+	// On this core alone: a source in other cores' caches would halve the rate.
+	w.in.holding(p).Render(w.in.whole.Host, 0)
 	w.gpu.sync()
 	seconds = w.each(move, w.in.data().Host)
 	w.gpu.verify(verdict.CPUToBAR, w.mapped, p)
@@ -131,7 +136,7 @@ func (w window) write(move access, p kernels.Pattern) (seconds func() float64) {
 
 // read fetches the pattern that the mapped memory holds.
 func (w window) read(p kernels.Pattern) (seconds func() float64) {
-	w.gpu.paint(w.out, w.out.holding(p).Inverted())
+	w.out.holding(p).Inverted().Render(w.out.whole.Host, 0)
 	seconds = w.each(w.mapping.Read, w.out.data().Host)
 	w.gpu.verify(verdict.BARToCPU, w.out, p)
 	return seconds

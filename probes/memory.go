@@ -23,7 +23,7 @@ func memory(t *trial, gpu *lane) {
 	limit := gpu.Sensor.MemoryRate()
 	here := end{gpu, device.OnDevice}
 	// Nothing outside a GPU competes for its memory.
-	t.judge(func(bool) bool { return false }, func() {
+	t.judge(half, func(bool) bool { return false }, func() {
 		// A copy reads and writes each byte.
 		t.publish(verdict.D2D, t.measure(route{path: verdict.D2D, from: here, to: here, size: size, mover: gpu}), limit/2)
 		readAndWrite(t, gpu, size, limit)

@@ -35,7 +35,7 @@ func peerCopy(t *trial, from, to *lane) {
 	}
 	// Neighbours always share PCIe. They share NVLink's switches too, but those have room for all.
 	disturbed := func(slow bool) bool { return (slow || limit == 0) && from.Disturbed(slow) }
-	t.judge(disturbed, func() {
+	t.judge(half, disturbed, func() {
 		across(verdict.PeerCopy, from)
 		across(verdict.PeerWrite, from)
 		across(verdict.PeerRead, to)

@@ -21,7 +21,7 @@ type Probe struct {
 	Name string
 	// Timed probes measure a link that GPUs may share, so they run one at a time.
 	Timed bool
-	// Streams is set if the probe needs two streams that really run apart.
+	// Streams is set if the probe needs kernels on two streams to really run apart. Copies in opposite directions always do.
 	Streams bool
 	// Apart probes open every GPU they can see. They run last, in a worker of
 	// their own, and at the standard level only when named.
@@ -42,7 +42,7 @@ type Probe struct {
 var All = []Probe{
 	{Name: "roundtrip", onGPU: roundtrip, pinnedBytes: 2 * roundtripBytes},
 	{Name: "vadd", onGPU: vadd, pinnedBytes: 16 * mib},
-	{Name: "host_link", onGPU: hostLink, pinnedBytes: linkBytes, Timed: true, Streams: true},
+	{Name: "host_link", onGPU: hostLink, pinnedBytes: linkBytes, Timed: true},
 	{Name: "memory", onGPU: memory},
 	{Name: "copy_api", onGPU: copyAPI, onPair: copyAPIBetween, PairsFrom: verdict.Full, pinnedBytes: mib},
 	{Name: "gdrcopy", onGPU: gdrcopy, pinnedBytes: mib, Timed: true},

@@ -60,9 +60,12 @@ var judgedPaths = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.
 // retryPauses let a passing disturbance end before a slow path is measured again.
 var retryPauses = []time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond}
 
-// judge runs measurements, and calls the result degraded if a path stays at or
-// under half its limit. Disturbed measurements are neither published nor judged.
-func (t *trial) judge(disturbed func(slow bool) bool, measure func()) {
+// half of a limit is less than sound hardware reaches, and all that one lost PCIe generation leaves.
+const half = 0.5
+
+// judge runs measurements, and calls the result degraded if a path stays at or under
+// a share of its limit. Disturbed measurements are neither published nor judged.
+func (t *trial) judge(slowShare float64, disturbed func(slow bool) bool, measure func()) {
 	s := t.score
 	for attempt := 0; ; attempt++ {
 		measure()
@@ -70,7 +73,7 @@ func (t *trial) judge(disturbed func(slow bool) bool, measure func()) {
 			return
 		}
 		slow := slices.IndexFunc(s.Paths, func(r verdict.Rate) bool {
-			return slices.Contains(judgedPaths, r.Path) && r.BytesPerSecond <= r.Limit/2
+			return slices.Contains(judgedPaths, r.Path) && r.BytesPerSecond <= r.Limit*slowShare
 		})
 		switch {
 		case t.light || disturbed(slow >= 0):

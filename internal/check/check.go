@@ -54,6 +54,7 @@ func (c Check) Run(ctx context.Context) Outcome {
 	r := &run{Check: c, deadline: time.Now().Add(c.Wait), results: map[worker.Task][]verdict.Result{}, devices: map[string]device.Info{}}
 	problem := r.probe(ctx)
 	c.Store.Flush()
+	c.Runner.Wait()
 
 	outcome := Outcome{
 		Drill: c.Runner.Drill(), Survey: r.survey, ExpectGPUs: c.ExpectGPUs, GPUs: r.gpus, Devices: r.devices, Problem: problem, State: c.Store.View(),

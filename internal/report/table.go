@@ -41,7 +41,7 @@ func detail(r verdict.Result) string {
 		parts = append(parts, string(r.Reason))
 	}
 	if r.Mismatches > 0 {
-		parts = append(parts, fmt.Sprintf("%d wrong words, leg %s", r.Mismatches, r.Faults[0].Leg))
+		parts = append(parts, fmt.Sprintf("%s, leg %s", verdict.WrongWords(r.Mismatches), r.Faults[0].Leg))
 	}
 	for _, rate := range r.Paths {
 		rates = append(rates, fmt.Sprintf("%s %.1f", rate.Path, rate.BytesPerSecond/1e9))

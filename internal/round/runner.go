@@ -41,7 +41,12 @@ type Runner struct {
 
 	mutex sync.Mutex
 	stuck []stuckWorker
+	// leaving is the last survey's worker. A round need not wait the 8 ms that it takes to exit.
+	leaving sync.WaitGroup
 }
+
+// Wait returns when the last survey's worker has gone.
+func (r *Runner) Wait() { r.leaving.Wait() }
 
 // stuckWorker could not be killed.
 type stuckWorker struct {
@@ -89,6 +94,7 @@ func (r *Runner) Visible(ctx context.Context) ([]string, *verdict.Problem) {
 
 // ask puts a question about the whole node to a new worker.
 func (r *Runner) ask(ctx context.Context, request worker.Request) (worker.Reply, *verdict.Problem) {
+	r.Wait()
 	if slices.ContainsFunc(r.stillStuck(), func(w stuckWorker) bool { return w.uuids == nil }) {
 		return worker.Reply{}, verdict.Problemf(verdict.DriverHung, "an earlier survey of the node is still stuck in the driver")
 	}
@@ -98,7 +104,7 @@ func (r *Runner) ask(ctx context.Context, request worker.Request) (worker.Reply,
 	}
 	reply, problem := process.Call(ctx, r.Timeout, request)
 	if problem == nil {
-		r.stop(ctx, r.Timeout, stuckWorker{process: process})
+		r.leaving.Go(func() { r.stop(ctx, r.Timeout, stuckWorker{process: process}) })
 		return reply, reply.Problem
 	}
 	r.stop(ctx, 0, stuckWorker{process: process})

@@ -7,9 +7,12 @@ import (
 )
 
 // Details lays out a result's faults and evidence for a person, a fact a line.
+// It goes on from the message, which describes the first fault.
 func (r Result) Details() (lines []string) {
-	for _, fault := range r.Faults {
-		lines = append(lines, fault.String())
+	for i, fault := range r.Faults {
+		if i > 0 {
+			lines = append(lines, fault.String())
+		}
 		for _, word := range fault.First[min(1, len(fault.First)):] {
 			lines = append(lines, fmt.Sprintf("  then at offset %d: expected %s, got %s", word.Offset, word.Expected, word.Actual))
 		}

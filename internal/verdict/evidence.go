@@ -69,6 +69,14 @@ type Word struct {
 	Actual   Hex `json:"actual"`
 }
 
+// WrongWords puts a count of mismatches into words.
+func WrongWords(count uint64) string {
+	if count == 1 {
+		return "1 wrong word"
+	}
+	return fmt.Sprint(count, " wrong words")
+}
+
 func (f Fault) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "leg %s", f.Leg)
@@ -79,7 +87,7 @@ func (f Fault) String() string {
 		text.WriteString(": a checking kernel did not run")
 	}
 	if f.Mismatches > 0 {
-		fmt.Fprintf(&text, ": %d wrong words in %d bytes, flipped bits %s", f.Mismatches, f.Bytes, f.FlippedBits)
+		fmt.Fprintf(&text, ": %s in %d bytes, flipped bits %s", WrongWords(f.Mismatches), f.Bytes, f.FlippedBits)
 	}
 	if len(f.First) > 0 {
 		fmt.Fprintf(&text, ", first at offset %d: expected %s, got %s", f.First[0].Offset, f.First[0].Expected, f.First[0].Actual)
