@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/apptest"
@@ -137,6 +138,27 @@ func TestAWorkerIsAskedBeforeItIsKilled(t *testing.T) {
 	server.Await("paused", 1)
 	require.Contains(t, server.Log(), "err=<nil> output=hello")
 	require.NotContains(t, server.Log(), "killed")
+}
+
+func TestGPUsThatAPrologHasListedAreSkipped(t *testing.T) {
+	n := apptest.NewNode(t, 3, faulty(inject.Hang, 0, ""))
+	dir := filepath.Join(n.Dir, "jobs")
+	server, worker := hungWorker(t, n, "--probes=vadd", "--timeout=1h", "--allocation-dir="+dir)
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	list := func(gpus string) {
+		require.NoError(t, renameio.WriteFile(filepath.Join(dir, "4711"), []byte(gpus), 0o600))
+	}
+
+	list("0, " + sim.UUID(2) + ",\r\n")
+	server.Await("probe_skipped gpu=2 reason=allocated", 1)
+	require.False(t, worker.Alive(), "a new job ends the round in flight")
+	require.Equal(t, []float64{0, 1, 0}, server.AwaitChange("probe_runs_total gpu=1", 1).Values("gpu_free"))
+
+	list("no list of GPUs")
+	server.Await("probe_skipped gpu=1 reason=busy", 1)
+	n.Set(sim.Scenario{})
+	require.NoError(t, os.RemoveAll(dir))
+	server.Await("probe_success gpu=0", 1)
 }
 
 func TestPCIePeersBehindAnIOMMU(t *testing.T) {

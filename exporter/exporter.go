@@ -35,6 +35,7 @@ type Config struct {
 	ExpectGPUs    int
 	PauseFile     string
 	KubeletSocket string
+	AllocationDir string
 }
 
 // Exporter surveys a node, and probes each GPU when it is both due and free.

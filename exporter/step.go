@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/kubelet"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/allocation"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/round"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
@@ -39,7 +39,8 @@ func (e *Exporter) step(ctx context.Context) error {
 
 	// What a running check holds is no job, so a survey beside one says nothing of availability.
 	besideCheck := e.Turns.CheckRuns()
-	survey, gpus, err := e.survey(ctx)
+	jobs := allocation.Read(e.AllocationDir)
+	survey, gpus, err := e.survey(ctx, jobs)
 	if besideCheck = besideCheck || e.Turns.CheckRuns(); err != nil || gpus == nil || besideCheck {
 		return err
 	}
@@ -64,14 +65,16 @@ func (e *Exporter) step(ctx context.Context) error {
 	}
 	tasks := slices.DeleteFunc(all, func(task worker.Task) bool { return e.done[task] || slices.ContainsFunc(task.UUIDs(), unsettled) })
 	if len(tasks) > 0 {
-		defer cancelWhen(ctx, cancel, watchPeriod, e.Turns.CheckRuns)()
+		defer cancelWhen(ctx, cancel, watchPeriod, func() bool {
+			return e.Turns.CheckRuns() || allocation.Read(e.AllocationDir).HasMoreThan(jobs)
+		})()
 		e.round(ctx, survey, tasks)
 	}
 	return nil
 }
 
 // survey returns the node and its selected GPUs, or no GPUs if there is nothing to probe.
-func (e *Exporter) survey(ctx context.Context) (node.Survey, []node.GPU, error) {
+func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Survey, []node.GPU, error) {
 	survey, problem := e.Runner.Survey(ctx)
 	if ctx.Err() != nil {
 		return survey, nil, nil
@@ -79,8 +82,9 @@ func (e *Exporter) survey(ctx context.Context) (node.Survey, []node.GPU, error) 
 	survey = e.Store.Census(survey, problem)
 	e.next.Surveyed, e.next.DriverProblem, e.next.Found = time.Now(), problem, survey.Answering()
 	e.journal.driver(problem)
+	jobs.Mark(survey.GPUs)
 	if e.KubeletSocket != "" {
-		err := kubelet.MarkAllocated(ctx, e.KubeletSocket, survey.GPUs)
+		err := allocation.MarkPods(ctx, e.KubeletSocket, survey.GPUs)
 		if ctx.Err() != nil {
 			return survey, nil, nil
 		}

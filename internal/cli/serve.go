@@ -32,6 +32,7 @@ type serveCommand struct {
 	Interval        string       `placeholder:"5m" help:"Time between rounds, from 100ms to 24h."`
 	PauseFile       string       `placeholder:"PATH" help:"While this file exists, no GPU is touched."`
 	KubeletSocket   string       `name:"kubelet.socket" placeholder:"PATH" help:"The kubelet's pod-resources socket; GPUs that pods hold are skipped."`
+	AllocationDir   string       `placeholder:"PATH" help:"Folder in which a scheduler's prolog lists each job's GPUs, a file a job; they are skipped."`
 	Probing         probingFlags `embed:""`
 }
 
@@ -42,6 +43,7 @@ func (c *serveCommand) run(ctx context.Context) (verdict.Exit, error) {
 	config := exporter.Config{
 		Runner: p.runner, Turns: p.turns, GPUs: p.gpus, ExpectGPUs: p.expectGPUs,
 		Interval:      v.duration("interval", c.Interval, defaultInterval, minInterval, maxInterval),
+		AllocationDir: strings.TrimSpace(c.AllocationDir),
 		PauseFile:     strings.TrimSpace(c.PauseFile),
 		KubeletSocket: strings.TrimPrefix(strings.TrimSpace(c.KubeletSocket), "unix://"),
 	}

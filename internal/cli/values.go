@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/prometheus/common/model"
 
@@ -28,12 +27,10 @@ func (v *values) refuse(flag, value, format string, args ...any) {
 }
 
 func normal(text string) string {
-	return strings.ToLower(strings.TrimFunc(text, isSeparator))
+	return strings.ToLower(strings.TrimSpace(strings.Trim(strings.TrimSpace(text), ",")))
 }
 
-func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-
-func items(lists []string) []string { return strings.FieldsFunc(strings.Join(lists, ","), isSeparator) }
+func items(lists []string) []string { return node.Items(strings.Join(lists, ",")) }
 
 // choice returns one of the choices. An empty value is the first.
 func (v *values) choice(flag, value string, choices ...string) string {

@@ -37,13 +37,13 @@ type GPU struct {
 	// Lost is the error of a GPU that does not answer. Only its index is certain.
 	Lost      string    `json:"lost,omitempty"`
 	Occupancy Occupancy `json:"occupancy"`
-	// Pod is the pod that Kubernetes has given it to, and PodUnknown why that cannot be told.
-	Pod          string `json:"-"`
-	PodUnknown   string `json:"-"`
-	Mode         Mode   `json:"compute_mode,omitempty"`
-	MPS          bool   `json:"mps,omitempty"`
-	MIG          bool   `json:"mig,omitempty"`
-	Confidential bool   `json:"confidential_computing,omitempty"`
+	// Holder is the pod or job that a scheduler has given it to, and HolderUnknown why that cannot be told.
+	Holder        string `json:"-"`
+	HolderUnknown string `json:"-"`
+	Mode          Mode   `json:"compute_mode,omitempty"`
+	MPS           bool   `json:"mps,omitempty"`
+	MIG           bool   `json:"mig,omitempty"`
+	Confidential  bool   `json:"confidential_computing,omitempty"`
 	// IOMMU is set if an IOMMU translates the GPU's PCIe addresses.
 	IOMMU bool `json:"iommu,omitempty"`
 	// NVLinkPeers are the UUIDs that it reaches over NVLink, and PCIePeers the rest that it can access.
@@ -58,7 +58,7 @@ func (g GPU) Reaches(uuid string) bool {
 
 // Free reports whether the GPU has no tenant, and none that is about to start.
 func (g GPU) Free() bool {
-	return g.Lost == "" && g.Occupancy.Idle() && g.Pod == "" && g.PodUnknown == ""
+	return g.Lost == "" && g.Occupancy.Idle() && g.Holder == "" && g.HolderUnknown == ""
 }
 
 // Occupancy is who uses a GPU. Memory is the signal that crosses PID

@@ -17,6 +17,9 @@ type Selector struct {
 	pci   string
 }
 
+// Items splits a list at commas and white space.
+func Items(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
 // ParseSelector reads a selector in any case, with or without "GPU-" or the PCI domain.
 func ParseSelector(text string) (Selector, error) {
 	s := Selector{text: strings.TrimSpace(text), index: -1}

@@ -80,10 +80,10 @@ func (r *Runner) tenant(gpu node.GPU) *verdict.Problem {
 		return verdict.Problemf(verdict.OccupancyUnknown, "GPU %d counts as busy: %s", gpu.Index, o.Unknown)
 	case !o.Idle():
 		return verdict.Problemf(verdict.Busy, "GPU %d is in use: %d MiB, %d visible processes", gpu.Index, o.UsedBytes>>20, o.Processes)
-	case gpu.Pod != "":
-		return verdict.Problemf(verdict.Allocated, "GPU %d is allocated to pod %s", gpu.Index, gpu.Pod)
-	case gpu.PodUnknown != "":
-		return verdict.Problemf(verdict.Busy, "GPU %d counts as busy: %s", gpu.Index, gpu.PodUnknown)
+	case gpu.Holder != "":
+		return verdict.Problemf(verdict.Allocated, "GPU %d is allocated to %s", gpu.Index, gpu.Holder)
+	case gpu.HolderUnknown != "":
+		return verdict.Problemf(verdict.Busy, "GPU %d counts as busy: %s", gpu.Index, gpu.HolderUnknown)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -24,7 +25,7 @@ type lockMode func(*flock.Flock, context.Context, time.Duration) (bool, error)
 var exclusive, shared lockMode = (*flock.Flock).TryLockContext, (*flock.Flock).TryRLockContext
 
 func lockFile(dir, name string) *flock.Flock {
-	return flock.New(filepath.Join(dir, name), flock.SetPermissions(0o644))
+	return flock.New(filepath.Join(dir, name), flock.SetPermissions(0o644), flock.SetFlag(os.O_CREATE|os.O_RDONLY|syscall.O_NOFOLLOW))
 }
 
 // lock waits for a lock until ctx ends. unlock can be called in any case.

@@ -145,7 +145,7 @@ var reasons = map[Reason]struct {
 	WorkerGarbled:    {Error, "Look for a preloaded library that writes to descriptors it does not own"},
 
 	Busy:                  {Skipped, "Wait for the job to end, or use --busy=probe"},
-	Allocated:             {Skipped, "Wait for the pod to end, or run `check` in it"},
+	Allocated:             {Skipped, "Wait for it to end, or run `check` in it"},
 	OccupancyUnknown:      {Skipped, "Check that `nvidia-smi` shows memory use, on driver 510 or later"},
 	ExclusiveMode:         {Skipped, "Run `check` between jobs"},
 	MPS:                   {Skipped, "Run `check` between jobs"},

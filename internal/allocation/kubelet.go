@@ -1,5 +1,5 @@
-// Package kubelet asks the kubelet which GPUs it has given to pods.
-package kubelet
+// Package allocation finds the GPUs that a scheduler has given out, before their jobs have opened them.
+package allocation
 
 import (
 	"context"
@@ -22,14 +22,14 @@ const (
 	maxReplyBytes = 16 << 20
 )
 
-// MarkAllocated sets Pod on each GPU that a pod has been given. If the kubelet
-// does not answer, it sets PodUnknown on all of them and returns the error.
-func MarkAllocated(ctx context.Context, socket string, gpus []node.GPU) error {
+// MarkPods sets Holder on each GPU that a pod has been given. If the kubelet
+// does not answer, it sets HolderUnknown on all of them and returns the error.
+func MarkPods(ctx context.Context, socket string, gpus []node.GPU) error {
 	pods, err := list(ctx, socket)
 	if err != nil {
 		err = fmt.Errorf("the kubelet does not answer on %s: %w", socket, err)
 		for i := range gpus {
-			gpus[i].PodUnknown = err.Error()
+			gpus[i].HolderUnknown = err.Error()
 		}
 		return err
 	}
@@ -37,7 +37,7 @@ func MarkAllocated(ctx context.Context, socket string, gpus []node.GPU) error {
 		for _, claim := range claims(pod) {
 			for i := range gpus {
 				if claim(gpus[i]) {
-					gpus[i].Pod = pod.GetNamespace() + "/" + pod.GetName()
+					gpus[i].Holder = "pod " + pod.GetNamespace() + "/" + pod.GetName()
 				}
 			}
 		}
