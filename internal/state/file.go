@@ -84,23 +84,23 @@ func seal(body []byte) []byte {
 }
 
 func decode(text []byte) (*State, Trouble, error) {
-	var file envelope
-	err := json.Unmarshal(text, &file)
+	var outer envelope
+	err := json.Unmarshal(text, &outer)
 	switch {
-	case file.Version > Version:
-		return nil, Newer, fmt.Errorf("its format is version %d, and this program knows %d", file.Version, Version)
+	case outer.Version > Version:
+		return nil, Newer, fmt.Errorf("its format is version %d, and this program knows %d", outer.Version, Version)
 	case err != nil:
 		return nil, Damaged, err
-	case file.Version != Version:
+	case outer.Version != Version:
 		return nil, Damaged, errors.New("it has no version")
 	}
 	// The sum is of the compact form, so a file that was only reindented still opens.
 	var body bytes.Buffer
-	if json.Compact(&body, file.State) != nil || crc32.ChecksumIEEE(body.Bytes()) != file.CRC32 {
+	if json.Compact(&body, outer.State) != nil || crc32.ChecksumIEEE(body.Bytes()) != outer.CRC32 {
 		return nil, Damaged, errors.New("its checksum is wrong")
 	}
 	var content stored
-	if err := json.Unmarshal(file.State, &content); err != nil {
+	if err := json.Unmarshal(outer.State, &content); err != nil {
 		return nil, Damaged, err
 	}
 	s := newState()
@@ -117,29 +117,39 @@ func decode(text []byte) (*State, Trouble, error) {
 	return s, "", nil
 }
 
-// Read returns the state in a folder. It takes no lock, since files are replaced whole. No file is an empty state.
-func Read(dir string) (*State, *Error) {
+// file is a state with the text that it is stored as.
+type file struct {
+	*State
+	text []byte
+}
+
+// read returns the state in a folder, which is known if its text has not changed.
+// It takes no lock, since files are replaced whole. No file is an empty state.
+func read(dir string, known file) (file, *Error) {
 	path := filepath.Join(dir, fileName)
-	file, err := os.Open(path)
+	opened, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return newState(), nil
+		return file{State: newState()}, nil
 	} else if err != nil {
-		return nil, &Error{Unreadable, path, err}
+		return file{}, &Error{Unreadable, path, err}
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes))
+	defer opened.Close()
+	text, err := io.ReadAll(io.LimitReader(opened, maxFileBytes))
 	if err != nil {
-		return nil, &Error{Unreadable, path, err}
+		return file{}, &Error{Unreadable, path, err}
+	}
+	if known.text != nil && bytes.Equal(text, known.text) {
+		return known, nil
 	}
 	s, trouble, err := decode(text)
 	if err != nil {
-		return nil, &Error{trouble, path, err}
+		return file{}, &Error{trouble, path, err}
 	}
-	return s, nil
+	return file{s, text}, nil
 }
 
-// write replaces the file, under the folder's lock. replaced can be set beside an error, if only the last sync failed.
-func write(dir string, s *State) (replaced bool, err error) {
+// write replaces the file, under the folder's lock. It returns the text beside an error if only the last sync failed.
+func write(dir string, s *State) (text []byte, err error) {
 	// What killed writers left behind.
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -147,17 +157,16 @@ func write(dir string, s *State) (replaced bool, err error) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-	text, err := encode(s)
-	if err != nil {
-		return false, err
+	if text, err = encode(s); err != nil {
+		return nil, err
 	}
 	// Readable by all: `status` runs as other users than the writers.
 	if err := renameio.WriteFile(filepath.Join(dir, fileName), text, 0o644, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o644)); err != nil {
-		return false, err
+		return nil, err
 	}
 	folder, err := os.Open(dir)
 	if err != nil {
-		return true, err
+		return text, err
 	}
-	return true, errors.Join(folder.Sync(), folder.Close())
+	return text, errors.Join(folder.Sync(), folder.Close())
 }

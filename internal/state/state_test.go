@@ -15,11 +15,12 @@ import (
 
 // testdata/v1 was written by the first release. Never change it: add a folder for each new version.
 func TestVersion1OpensWhole(t *testing.T) {
-	s, trouble := Read("testdata/v1")
-	require.Nil(t, trouble)
+	view := Open("testdata/v1").View()
+	require.Nil(t, view.Err)
+	s := view.State
 	require.Equal(t, verdict.HostToDevice, s.Latches[sim.UUID(1)].Faults[0].Leg)
 	require.False(t, s.Cards[sim.UUID(2)].Present)
-	exit, line := View{State: s}.Summary(time.Now(), time.Minute)
+	exit, line := view.Summary(time.Now(), time.Minute)
 	require.Equal(t, verdict.Unhealthy, exit)
 	require.Contains(t, line, "GPU 1 (GPU-51a00001) corruption latched")
 

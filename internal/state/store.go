@@ -39,7 +39,7 @@ type Store struct {
 	dir string
 
 	mutex   sync.Mutex
-	stored  *State
+	stored  file
 	pending changes
 	err     *Error
 	// view is read without the mutex, so a slow disk never holds up a scrape.
@@ -48,7 +48,7 @@ type Store struct {
 
 // Open reads a folder. With no folder, the state lives in memory.
 func Open(dir string) *Store {
-	s := &Store{dir: dir, stored: newState(), pending: newChanges()}
+	s := &Store{dir: dir, stored: file{State: newState()}, pending: newChanges()}
 	s.Refresh()
 	return s
 }
@@ -61,7 +61,7 @@ func (s *Store) change(work func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	work()
-	s.view.Store(&View{s.pending.onto(s.stored), s.err})
+	s.view.Store(&View{s.pending.onto(s.stored.State), s.err})
 }
 
 // Refresh takes in what other processes have stored.
@@ -71,7 +71,7 @@ func (s *Store) reload() bool {
 	if s.dir == "" {
 		return true
 	}
-	stored, err := Read(s.dir)
+	stored, err := read(s.dir, s.stored)
 	if err != nil {
 		s.err = err
 		return false
@@ -152,7 +152,7 @@ func (s *Store) Flush() {
 // commit rewrites the stored state under the folder's lock, with the pending changes and then an edit.
 func (s *Store) commit(edit func(*State) error) (editErr error) {
 	if s.dir == "" {
-		s.stored, s.pending = s.pending.onto(s.stored), newChanges()
+		s.stored.State, s.pending = s.pending.onto(s.stored.State), newChanges()
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
@@ -163,13 +163,13 @@ func (s *Store) commit(edit func(*State) error) (editErr error) {
 		return nil
 	}
 	if err == nil {
-		next := s.pending.onto(s.stored)
+		next := s.pending.onto(s.stored.State)
 		if err := edit(next); err != nil {
 			return err
 		}
-		var replaced bool
-		if replaced, err = write(s.dir, next); replaced {
-			s.stored, s.pending = next, newChanges()
+		var text []byte
+		if text, err = write(s.dir, next); text != nil {
+			s.stored, s.pending = file{next, text}, newChanges()
 		}
 	}
 	if s.err = nil; err != nil {

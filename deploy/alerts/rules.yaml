@@ -1,0 +1,1 @@
+../helm/gpu-datapath-exporter/rules.yaml
