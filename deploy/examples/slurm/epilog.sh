@@ -14,5 +14,8 @@ report=$(gpu-datapath-exporter check --gpus="$SLURM_JOB_GPUS" --wait=10s 2>&1)
 code=$?
 rm -f "$jobs/$SLURM_JOB_ID"
 
-[ "$code" -eq 0 ] || echo "$report" | logger --stderr --tag gpu-datapath-exporter
+if [ "$code" -ne 0 ]; then
+	echo "$report" >&2
+	echo "$report" | logger --tag gpu-datapath-exporter
+fi
 [ "$code" -ne 1 ]
