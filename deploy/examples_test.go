@@ -15,8 +15,10 @@ func TestSlurmScripts(t *testing.T) {
 	jobs := filepath.Join(t.TempDir(), "jobs")
 	run := func(script, gpus string, env ...string) apptest.Output {
 		command := exec.Command("examples/slurm/" + script)
-		command.Env = append(env, "PATH="+filepath.Dir(apptest.Binary)+":/usr/bin:/bin", "SLURM_JOB_ID=7", "SLURM_JOB_GPUS="+gpus, "CUDA_VISIBLE_DEVICES=0",
-			"GPU_DATAPATH_SIMULATE=4", "GPU_DATAPATH_PROBES=vadd", "GPU_DATAPATH_ALLOCATION_DIR="+jobs, "GPU_DATAPATH_STATE_DIR="+t.TempDir())
+		command.Env = append([]string{
+			"PATH=" + filepath.Dir(apptest.Binary) + ":/usr/bin:/bin", "SLURM_JOB_ID=7", "SLURM_JOB_GPUS=" + gpus, "CUDA_VISIBLE_DEVICES=0",
+			"GPU_DATAPATH_SIMULATE=4", "GPU_DATAPATH_PROBES=vadd", "GPU_DATAPATH_ALLOCATION_DIR=" + jobs, "GPU_DATAPATH_STATE_DIR=" + t.TempDir(),
+		}, env...)
 		return apptest.Finish(t, command)
 	}
 	require.Zero(t, run("prolog.sh", ""))

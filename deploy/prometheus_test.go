@@ -58,12 +58,12 @@ type prometheus string
 // startPrometheus scrapes targets, given by node name, with the data folder in dir.
 func startPrometheus(t testing.TB, dir, settings string, targets map[string]string) prometheus {
 	apptest.Need(t, "prometheus")
-	config := settings + "\nscrape_configs:\n- job_name: gpu-datapath-exporter\n  static_configs:\n"
+	config := []byte(settings + "\nscrape_configs:\n- job_name: gpu-datapath-exporter\n  static_configs:\n")
 	for node, address := range targets {
-		config += fmt.Sprintf("  - {targets: [%q], labels: {node: %q, __param_node: %[2]q}}\n", address, node)
+		config = fmt.Appendf(config, "  - {targets: [%q], labels: {node: %q, __param_node: %[2]q}}\n", address, node)
 	}
 	address := freeAddress(t)
-	apptest.Start(t, exec.Command("prometheus", "--config.file="+write(t, dir, "prometheus.yaml", config),
+	apptest.Start(t, exec.Command("prometheus", "--config.file="+write(t, dir, "prometheus.yaml", string(config)),
 		"--web.listen-address="+address, "--storage.tsdb.path="+filepath.Join(dir, "data")))
 	awaitReady(t, address)
 	return prometheus("http://" + address)

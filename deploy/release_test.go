@@ -87,8 +87,8 @@ func TestTheImage(t *testing.T) {
 	buildah := func(args ...string) string {
 		return strings.TrimSpace(apptest.Tool(t, "buildah", append([]string{"--storage-driver=vfs", "--root=" + storage, "--runroot=" + storage}, args...)...))
 	}
-	containerfile := read(t, "../Containerfile")
-	lastStage := write(t, stage, "Containerfile", strings.Replace(containerfile[strings.Index(containerfile, "FROM scratch"):], "--from=build ", "", 1))
+	_, steps, _ := strings.Cut(read(t, "../Containerfile"), "FROM scratch")
+	lastStage := write(t, stage, "Containerfile", "FROM scratch"+strings.Replace(steps, "--from=build ", "", 1))
 	buildah("build", "--isolation=chroot", "--tag=exporter", "--file="+lastStage, stage)
 	buildah("push", "exporter", "oci-archive:"+image)
 	archive, err := os.Stat(image)

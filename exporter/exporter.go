@@ -91,11 +91,11 @@ func (e *Exporter) Run(ctx context.Context) error {
 			// Jitter keeps a fleet's rounds from falling together.
 			e.done, due = map[worker.Task]bool{}, start.Add(time.Duration(float64(e.Interval)*(0.9+0.2*rand.Float64())))
 		}
-		err := e.step(ctx)
+		e.step(ctx)
 		e.Store.Flush()
 		e.publish()
-		if err != nil {
-			return err
+		if e.driver.fatal != nil {
+			return e.driver.fatal
 		}
 		wake := start.Add(gap)
 		if due.Before(wake) || gap == e.Interval {

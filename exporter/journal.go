@@ -75,16 +75,17 @@ func (j journal) paused(paused bool) {
 }
 
 func (j journal) result(result verdict.Result) {
-	changed, first := j.changed(result.Subject, string(result.Reason))
-	if !changed && !first {
+	// Each job would log two lines for each pair, so pairs speak only of their verdicts.
+	isPair := result.PeerUUID != ""
+	if isPair && result.Status == verdict.Skipped {
+		return
+	}
+	if changed, first := j.changed(result.Subject, string(result.Reason)); !changed && (!first || isPair) {
 		return
 	}
 	level := slog.LevelInfo
-	switch {
-	case result.Status.Exit() != verdict.Healthy:
+	if result.Status.Exit() != verdict.Healthy {
 		level = slog.LevelError
-	case result.PeerUUID != "" && (first || result.Status == verdict.Skipped):
-		level = slog.LevelDebug // a job that starts would log a line for each pair
 	}
 	attributes := []any{"probe", result.Probe, "gpu", result.GPU, "uuid", result.UUID}
 	if result.PeerGPU != nil {

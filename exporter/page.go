@@ -55,7 +55,7 @@ func (p page) DrillFlags() string { return strings.Join(p.Snapshot.Drill, " ") }
 func (p page) ProbeNames() []string { return p.probeNames() }
 
 func (p page) RecentFailures() []verdict.Result {
-	return p.Document.Failures[:min(len(p.Document.Failures), pageFailures)]
+	return p.Failures[:min(len(p.Failures), pageFailures)]
 }
 
 // Banner is green only if every GPU has a fresh pass and is still being probed.

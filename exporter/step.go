@@ -2,7 +2,6 @@ package exporter
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -25,13 +24,13 @@ type availability struct {
 }
 
 // step surveys the node, and runs what is due on the GPUs that two surveys in a row agree about.
-func (e *Exporter) step(ctx context.Context) error {
+func (e *Exporter) step(ctx context.Context) {
 	e.Store.Refresh()
 	previous := e.availability
 	e.availability, e.next.Paused = nil, e.paused()
 	if e.journal.paused(e.next.Paused); e.next.Paused {
 		e.next.Free = nil
-		return nil
+		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancelWhen(ctx, cancel, watchPeriod, e.paused)()
@@ -40,9 +39,9 @@ func (e *Exporter) step(ctx context.Context) error {
 	// What a running check holds is no job, so a survey beside one says nothing of availability.
 	besideCheck := e.Turns.CheckRuns()
 	jobs := allocation.Read(e.AllocationDir)
-	survey, gpus, err := e.survey(ctx, jobs)
-	if besideCheck = besideCheck || e.Turns.CheckRuns(); err != nil || gpus == nil || besideCheck {
-		return err
+	survey, gpus := e.survey(ctx, jobs)
+	if gpus == nil || besideCheck || e.Turns.CheckRuns() {
+		return
 	}
 	e.availability, e.next.Free = map[string]availability{}, map[string]bool{}
 	for _, gpu := range gpus {
@@ -70,14 +69,13 @@ func (e *Exporter) step(ctx context.Context) error {
 		})()
 		e.round(ctx, survey, tasks)
 	}
-	return nil
 }
 
 // survey returns the node and its selected GPUs, or no GPUs if there is nothing to probe.
-func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Survey, []node.GPU, error) {
+func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Survey, []node.GPU) {
 	survey, problem := e.Runner.Survey(ctx)
 	if ctx.Err() != nil {
-		return survey, nil, nil
+		return survey, nil
 	}
 	survey = e.Store.Census(survey, problem)
 	e.next.Surveyed, e.next.DriverProblem, e.next.Found = time.Now(), problem, survey.Answering()
@@ -86,14 +84,14 @@ func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Surve
 	if e.KubeletSocket != "" {
 		err := allocation.MarkPods(ctx, e.KubeletSocket, survey.GPUs)
 		if ctx.Err() != nil {
-			return survey, nil, nil
+			return survey, nil
 		}
 		e.next.PodResourcesUp = new(err == nil)
 		e.journal.kubelet(err)
 	}
-	if err := e.driver.observe(problem); problem != nil {
+	if e.driver.observe(problem); problem != nil {
 		e.next.Free = nil
-		return survey, nil, err
+		return survey, nil
 	}
 	gpus, err := survey.Select(e.GPUs)
 	e.journal.selection(err)
@@ -101,7 +99,7 @@ func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Surve
 	for _, gpu := range gpus {
 		e.selected = append(e.selected, gpu.UUID)
 	}
-	return survey, gpus, nil
+	return survey, gpus
 }
 
 func (e *Exporter) round(ctx context.Context, survey node.Survey, tasks []worker.Task) {
@@ -142,29 +140,6 @@ func (e *Exporter) backoff(task worker.Task) *verdict.Problem {
 		if record.FaultStreak > 0 && time.Since(record.LastRun).Abs() < wait {
 			return verdict.Problemf(verdict.Backoff, "the pair has faulted %d times in a row, and rests until %s", record.FaultStreak, record.LastRun.Add(wait).Format(time.RFC3339))
 		}
-	}
-	return nil
-}
-
-// driverWatch notices a driver that worked and that this container can no longer use.
-type driverWatch struct {
-	worked bool
-	broken int
-}
-
-// brokenSurveys in a row rule out a passing error.
-const brokenSurveys = 3
-
-// observe returns an error when the process should exit. Its successor has
-// never seen the driver work, and so stays up: there is no crash loop.
-func (w *driverWatch) observe(problem *verdict.Problem) error {
-	w.worked = w.worked || problem == nil
-	if problem == nil || problem.Reason != verdict.DeviceAccessLost && problem.Reason != verdict.DriverMismatch {
-		w.broken = 0
-		return nil
-	}
-	if w.broken++; w.worked && w.broken >= brokenSurveys {
-		return fmt.Errorf("exiting once, so that a new container gets the driver afresh: %w", problem)
 	}
 	return nil
 }

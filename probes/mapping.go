@@ -2,6 +2,7 @@ package probes
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/device"
@@ -45,7 +46,7 @@ type window struct {
 func checkMapping(t *trial, gpu *lane, via device.Mapper) {
 	total, allShifts := mappingBytes, shifts
 	if t.full() {
-		total, allShifts = fullMappingBytes, append(shifts[:len(shifts):len(shifts)], fullShifts...)
+		total, allShifts = fullMappingBytes, slices.Concat(shifts, fullShifts)
 	}
 	mapping, err := gpu.device.Map(via, total)
 	if err != nil {

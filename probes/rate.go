@@ -49,8 +49,8 @@ func (t *trial) publish(path verdict.Path, rate, limit float64) {
 // publishLatency keeps the best time for one of the given number of accesses.
 func (t *trial) publishLatency(path verdict.Path, accesses int, times []float64) {
 	if rate := bestRate(accesses, times); rate > 0 {
-		others := slices.DeleteFunc(t.score.Latencies, func(l verdict.Latency) bool { return l.Path == path })
-		t.score.Latencies = append(others, verdict.Latency{Path: path, Seconds: 1 / rate})
+		t.score.Latencies = slices.DeleteFunc(t.score.Latencies, func(l verdict.Latency) bool { return l.Path == path })
+		t.score.Latencies = append(t.score.Latencies, verdict.Latency{Path: path, Seconds: 1 / rate})
 	}
 }
 

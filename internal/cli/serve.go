@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -51,6 +53,10 @@ func (c *serveCommand) run(ctx context.Context) (verdict.Exit, error) {
 	if v.err != nil {
 		return verdict.Unknown, v.err
 	}
+
+	// This process is idle on every node of a fleet: a small heap matters, and hundreds of cores do not.
+	debug.SetGCPercent(40)
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
 
 	log := p.runner.Log
 	log.Info("Starting", "version", version.Version, "interval", config.Interval)

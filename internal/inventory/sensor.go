@@ -131,7 +131,8 @@ func (s *sensor) Traffic() (node.Traffic, error) {
 	}
 	// With MIG on, utilisation is not reported.
 	utilization, code := s.handle.GetUtilizationRates()
-	traffic.Computing = code != nvml.SUCCESS || utilization.Gpu > 0
+	idle := code == nvml.SUCCESS && utilization.Gpu == 0
+	traffic.Computing = !idle
 	return traffic, nil
 }
 

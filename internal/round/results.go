@@ -21,6 +21,9 @@ func (e *execution) results(task worker.Task, reply worker.Reply) []verdict.Resu
 		if reply.Problem != nil {
 			r.Conclude(reply.Problem)
 		}
+		if r.Reason == verdict.Deadline {
+			r.DurationSeconds = e.Timeout.Seconds() / float64(len(subjects))
+		}
 		r.Subject, r.Level, r.Seed, r.Time = subject, e.Level, e.Seed, time.Now().UTC()
 		r.GPU, r.PeerGPU, r.Evidence = e.Round.Survey.Find(subject.UUID).Index, nil, nil
 		if subject.PeerUUID != "" {

@@ -118,7 +118,7 @@ func (r *Runner) start(ctx context.Context, env []string) (*worker.Process, *ver
 	if ctx.Err() != nil {
 		return nil, verdict.Problemf(verdict.Stopped, "the round was stopped")
 	}
-	process, err := worker.Start(r.Executable, env, r.Log)
+	process, err := worker.Start(ctx, r.Executable, env, r.Log)
 	if err != nil {
 		return nil, verdict.Problemf(verdict.WorkerCrashed, "cannot start a worker: %v", err)
 	}

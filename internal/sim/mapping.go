@@ -7,11 +7,9 @@ import (
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
 )
 
-const (
-	barLatency   nanoseconds = 1000
-	barWriteRate             = 14e9
-	barReadRate              = 0.8e9
-)
+const barLatency nanoseconds = 1000
+
+const barWriteRate, barReadRate = 14e9, 0.8e9
 
 // mapping implements device.Mapping. Like the CPU, it does not wait for streams.
 type mapping struct {

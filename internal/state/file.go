@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -111,9 +112,7 @@ func decode(text []byte) (*State, Trouble, error) {
 	for _, record := range content.Records {
 		s.Records[record.Subject] = record
 	}
-	for uuid, latch := range content.Latches {
-		s.Latches[uuid] = latch
-	}
+	maps.Copy(s.Latches, content.Latches)
 	return s, "", nil
 }
 

@@ -34,7 +34,8 @@ type Process struct {
 }
 
 // Start runs a worker, with variables added to this process's environment.
-func Start(executable string, env []string, log *slog.Logger) (*Process, error) {
+// The end of ctx asks it to stop, whatever its caller is busy with.
+func Start(ctx context.Context, executable string, env []string, log *slog.Logger) (*Process, error) {
 	theirRequests, requests, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -58,7 +59,9 @@ func Start(executable string, env []string, log *slog.Logger) (*Process, error) 
 	if err := p.command.Start(); err != nil {
 		return nil, errors.Join(err, requests.Close(), replies.Close())
 	}
+	forget := context.AfterFunc(ctx, func() { _ = requests.Close() })
 	go func() {
+		defer forget()
 		err := p.command.Wait()
 		if output := p.output.String(); output != "" || err != nil {
 			log.Debug("Worker ended", "pid", p.command.Process.Pid, "err", err, "output", output)
