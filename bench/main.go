@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"math"
 	"os"
 	"slices"
@@ -18,8 +19,10 @@ type options struct {
 }
 
 func main() {
-	if len(os.Args) == 3 && os.Args[1] == floorArgument {
-		openContext(os.Args[2])
+	if len(os.Args) == 3 && os.Args[1] == partArgument {
+		if err := runPart(os.Args[2]); err != nil {
+			log.Fatal(err)
+		}
 		return
 	}
 	var o options

@@ -6,32 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
-	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
-	"github.com/prometheus/procfs"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/cuda"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/inventory"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/round"
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/state"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/worker"
-	"github.com/gpu-datapath/gpu-datapath-exporter/probes"
 )
-
-// floorArgument makes this binary create a context and exit, which is the least that any CUDA program costs.
-const floorArgument = "floor"
 
 // peerTests are nvbandwidth's tests, by the path that each matches.
 var peerTests = map[verdict.Path]string{
@@ -71,7 +57,8 @@ func (b *benchmark) pass(ctx context.Context) error {
 		b.peer(ctx, "peer"), b.check(ctx, "matching", "--probes=host_link,memory"),
 		b.peer(ctx, "peer16", "-b", "16"), b.check(ctx, "basic", "--probes=roundtrip,vadd"),
 		b.check(ctx, "standard"), b.check(ctx, "bar", "--probes=bar"), b.check(ctx, "full", "--level=full"),
-		b.floor(ctx, "floor", 1), b.floor(ctx, "floor8", 8), b.footprint(ctx),
+		b.footprint(ctx),
+		b.floor(ctx, "floor", 1, 1), b.floor(ctx, "eight workers", 8, 1), b.floor(ctx, "eight contexts", 1, 8), b.pair(ctx),
 	)
 }
 
@@ -135,87 +122,4 @@ func (b *benchmark) check(ctx context.Context, name string, args ...string) erro
 		}
 	}
 	return nil
-}
-
-// floor times processes that start together and only create a context.
-func (b *benchmark) floor(ctx context.Context, name string, processes int) error {
-	var group errgroup.Group
-	start, cpu := time.Now(), childrenCPU()
-	for range processes {
-		command := b.onOurGPU(ctx, "/proc/self/exe", floorArgument, b.gpu.UUID)
-		command.Env = append(command.Env, "CUDA_DEVICE_MAX_CONNECTIONS=1", "CUDA_CACHE_DISABLE=1")
-		group.Go(command.Run)
-	}
-	err := group.Wait()
-	b.samples.add(name, time.Since(start).Seconds())
-	b.samples.add(name+" cpu", childrenCPU()-cpu)
-	return err
-}
-
-func openContext(uuid string) {
-	driver, err := cuda.Load("")
-	if err == nil {
-		_, err = driver.Open(uuid)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-// footprint runs a survey and a standard round as `serve` does, and watches what they take.
-func (b *benchmark) footprint(ctx context.Context) error {
-	runner := round.Runner{Config: round.Config{
-		Executable: b.Exporter, Backend: worker.Backend{GDRCopyLibrary: "libgdrapi.so.2"}, Level: verdict.Standard, Timeout: time.Minute,
-		Probes:    slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool { return p.Apart }),
-		LockLinks: state.Turns("").LockLinks, Log: slog.Default(),
-	}}
-	var survey node.Survey
-	var problem *verdict.Problem
-	if b.watch("survey", func() { survey, problem = runner.Survey(ctx); runner.Wait() }); problem != nil {
-		return problem
-	}
-	b.watch("round", func() {
-		runner.Run(ctx, round.Round{
-			Survey: survey, Tasks: runner.Tasks([]node.GPU{b.gpu}), BestLink: func(string) node.Link { return node.Link{} },
-			Finished: func(worker.Task, []verdict.Result) {},
-		})
-	})
-	return nil
-}
-
-// watch records the CPU time of the processes that work starts, and the peaks of their memory and the GPU's.
-func (b *benchmark) watch(name string, work func()) {
-	var gpuBytes, residentBytes uint64
-	var watching sync.WaitGroup
-	ctx, stop := context.WithCancel(context.Background())
-	watching.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
-			gpuBytes, residentBytes = max(gpuBytes, b.sensor.Occupancy().UsedBytes), max(residentBytes, childrenPeakResident())
-		}
-	})
-	before := childrenCPU()
-	work()
-	stop()
-	watching.Wait()
-	b.samples.add(name+" cpu", childrenCPU()-before)
-	b.samples.add(name+" gpu memory", float64(gpuBytes)/(1<<20))
-	b.samples.add(name+" rss", float64(residentBytes)/(1<<20))
-}
-
-func childrenCPU() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
-}
-
-// childrenPeakResident skips processes that end while it looks.
-func childrenPeakResident() (peak uint64) {
-	processes, _ := procfs.AllProcs()
-	for _, process := range processes {
-		if stat, err := process.Stat(); err == nil && stat.PPID == os.Getpid() {
-			status, _ := process.NewStatus()
-			peak = max(peak, status.VmHWM)
-		}
-	}
-	return peak
 }

@@ -36,7 +36,7 @@ func (s samples) table() string {
 	row("A round's peak GPU memory; the worker's RSS; its CPU time", "600 MiB; 250 MiB; 0.35 s",
 		"%.0f MiB; %.0f MiB; %.2f s", m("round gpu memory"), m("round rss"), m("round cpu"))
 	row("An idle survey's CPU time; its GPU memory", "50 ms; no context", "%.0f ms; %.0f MiB", m("survey cpu")*1e3, m("survey gpu memory"))
-	row("Floor: a process that only creates a context; its CPU time; eight at once", "", "%.3f s; %.2f s; %.2f s", m("floor"), m("floor cpu"), m("floor8"))
+	row("Floor: a process that only creates a context; its CPU time", "", "%.3f s; %.2f s", m("floor"), m("floor cpu"))
 
 	var parts []string
 	for _, probe := range probes.Names() {
@@ -45,5 +45,29 @@ func (s samples) table() string {
 		}
 	}
 	row("The probes' own time, standard level", "", "%s ms", strings.Join(parts, ", "))
+	return out.String() + "\n" + s.estimate()
+}
+
+// estimate adds up a standard round on 8 GPUs from parts that were measured on one.
+func (s samples) estimate() string {
+	const gpus, pairs = 8, 56
+	// Twelve copies of 64 MiB at an assumed 300 GB/s.
+	const onNVLink = 12 * 64 * (1 << 20) / 300e9
+	m := s.median
+	probe := func(name string) float64 { return m("standard time of " + name) }
+	var out strings.Builder
+	var total float64
+	part := func(what string, seconds float64) {
+		total += seconds
+		fmt.Fprintf(&out, "| %s | %.2f s |\n", what, seconds)
+	}
+	out.WriteString("| Part of an 8-GPU round | Estimate |\n|---|---|\n")
+	part("The survey, as 8 surveys of one GPU", gpus*m("survey"))
+	part("8 workers start and exit together", m("eight workers"))
+	part("`roundtrip`, `vadd`, `memory` and `copy_api`, on all GPUs together", probe("roundtrip")+probe("vadd")+probe("memory")+probe("copy_api"))
+	part("`host_link`, one GPU at a time", gpus*probe("host_link"))
+	part("The pairs' worker creates 8 contexts and exits", m("eight contexts"))
+	part("56 directions of `peer_copy`, with NVLink assumed at 300 GB/s", pairs*(m("pair")+onNVLink))
+	fmt.Fprintf(&out, "| In all (target: 3 s) | %.2f s |\n", total)
 	return out.String()
 }

@@ -6,10 +6,6 @@ import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 const perGPU = "max by (node, UUID) "
 
 func fleet() *dashboard.DashboardBuilder {
-	verifiedWithin := func(seconds string) string {
-		return `count(` + perGPU + `(time() - @gpu_last_verified_timestamp_seconds) < ` + seconds + `) / count(` + perGPU + `(@gpu_present))` +
-			` or 0 * count(@gpu_present)`
-	}
 	coverage := scale{steps: []step{{0, yellow, ""}, {0.9, green, ""}}}
 	return board("fleet", "Fleet", "What is wrong and where, how much of the fleet is verified, and its slowest GPUs.").
 		WithPanel(panel{
@@ -38,7 +34,7 @@ func fleet() *dashboard.DashboardBuilder {
 		}.number()).
 		WithPanel(panel{
 			title: "Verified in 24 h", description: "The share of GPUs that returned right data in the last day. Busy GPUs are not probed.", unit: "percentunit", width: 3, scale: coverage,
-			query: verifiedWithin("86400"),
+			query: `sum(time() - ` + perGPU + `(@gpu_last_verified_timestamp_seconds) < bool 86400) / count(` + perGPU + `(@gpu_present)) or 0 * count(@gpu_present)`,
 		}.number()).
 		WithPanel(drills("")).
 		WithPanel(panel{
@@ -54,11 +50,11 @@ func fleet() *dashboard.DashboardBuilder {
 			query: `topk(20, time() - max by (node, gpu, drill) (@gpu_last_verified_timestamp_seconds) or max by (node, gpu, drill) (@gpu_present) + Inf)`,
 		}.list("Since last pass", true, "node", "gpu", "drill")).
 		WithPanel(panel{
-			title: "Verified in the last hour", description: "The share of GPUs that returned right data in the hour before.", unit: "percentunit", width: 12, height: 8,
-			query: verifiedWithin("3600"),
-		}.history("verified")).
+			title: "Verified in the last hour", description: "The share of GPUs that returned right data in the hour before. It is recorded by the alert rules.", unit: "percentunit", width: 12, height: 8,
+			query: `gpu_datapath:verified_in_last_hour`,
+		}.history("__auto")).
 		WithPanel(panel{
-			title: "Why GPUs are skipped", description: "GPUs whose last attempt at some probe was skipped, by reason.", unit: "none", width: 12, height: 8,
+			title: "Why GPUs are skipped", description: "GPUs whose last attempt at some probe was skipped, by reason.", unit: "none", width: 12, height: 8, scale: plain,
 			query: `count by (reason) (max by (node, UUID, reason) (@probe_skipped))`,
-		}.history("{{reason}}"))
+		}.list("GPUs", true, "reason"))
 }

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// bench is a back end's rigs, with one fault that they share.
+// bench is a pair of rigs, with one fault that they share.
 type bench struct {
 	rigs  []*probes.Rig
 	fault inject.Fault
@@ -28,7 +28,9 @@ type bench struct {
 
 func newBench(t *testing.T, backend devicetest.Backend, light bool) *bench {
 	b := &bench{}
-	for i, gpu := range backend.GPUs[:min(2, len(backend.GPUs))] {
+	// With one GPU, the pair is two of its contexts.
+	for _, i := range []int{0, min(1, len(backend.GPUs)-1)} {
+		gpu := backend.GPUs[i]
 		sensor, err := backend.Monitor.Open(gpu.Identity)
 		require.NoError(t, err)
 		site := probes.Site{Identity: gpu.Identity, Sensor: sensor, Light: light, Disturbed: func(bool) bool { return false }}
@@ -65,9 +67,6 @@ func eachForm(t *testing.T, test func(*testing.T, *bench, form)) {
 		b := newBench(t, backend, false)
 		for _, f := range forms() {
 			t.Run(string(f.level)+"/"+f.probe+[]string{"", "", "/pair"}[f.gpus], func(t *testing.T) {
-				if f.gpus > len(b.rigs) {
-					t.Skip("there is no second GPU")
-				}
 				b.fault = inject.Fault{}
 				if result := b.run(f, 1)[0]; result.Status == verdict.Skipped {
 					t.Skip(result.Message)

@@ -21,6 +21,9 @@ tests:
     promql_expr_test:
       - expr: &firing count by (alertname, node, gpu, peer_gpu, drill) (ALERTS{alertstate="firing"})
         eval_time: 390m
+      - expr: gpu_datapath:verified_in_last_hour
+        eval_time: 390m
+        exp_samples: [{value: 1, labels: 'gpu_datapath:verified_in_last_hour'}]
 
   - name: corruption survives a change of pod, hides its consequences, and ends with clear
     interval: 1m

@@ -117,6 +117,12 @@ groups:
           ) < 0.7
           unless on (node, drill, UUID) gpu_datapath:trouble{kind=~"degraded|regression"}
 
+      # For the fleet dashboard, which would otherwise read a day of every GPU's samples.
+      - record: gpu_datapath:verified_in_last_hour
+        expr: |
+          sum by (drill) (time() - max by (node, drill, UUID) (gpu_datapath_gpu_last_verified_timestamp_seconds) < bool 3600)
+          / count by (drill) (max by (node, drill, UUID) (gpu_datapath_gpu_present))
+
       # One kind of trouble on five nodes or more, and over a fifth of the fleet, has a common cause.
       - record: gpu_datapath:fleet_trouble
         expr: |
