@@ -36,7 +36,7 @@ func TestEachAlertHasATestAndARunbook(t *testing.T) {
 		}
 		require.Contains(t, tests, `alertname="`+r.Alert+`"`)
 		require.Equal(t, "docs/alerts.md#"+strings.ToLower(r.Alert), r.Annotations["runbook_url"])
-		require.Regexp(t, `(?s)\n### `+r.Alert+`\n[^#]*Meaning[^#]*Impact[^#]*Diagnosis[^#]*Mitigation`, runbooks)
+		require.Regexp(t, `\n### `+r.Alert+`\n\n.*Meaning.*\n.*Impact.*\n.*Diagnosis.*\n.*Mitigation`, runbooks)
 		require.NotContains(t, []string{r.Labels["severity"], r.Annotations["summary"], r.Annotations["description"]}, "")
 	}
 }

@@ -55,7 +55,8 @@ func (t *trial) publishLatency(path verdict.Path, accesses int, times []float64)
 }
 
 // judgedPaths lists the paths whose rate can make a result degraded, where their limit is known.
-var judgedPaths = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.MemoryRead, verdict.MemoryWrite, verdict.PeerCopy}
+// Reads and writes of device memory compute the pattern, so a GPU with few SMs could be sound and miss their limit.
+var judgedPaths = []verdict.Path{verdict.H2D, verdict.D2H, verdict.D2D, verdict.PeerCopy}
 
 // retryPauses let a passing disturbance end before a slow path is measured again.
 var retryPauses = []time.Duration{10 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond}

@@ -4,7 +4,6 @@ package dl
 import (
 	"fmt"
 	"sync"
-	"unsafe"
 
 	"github.com/ebitengine/purego"
 )
@@ -48,6 +47,3 @@ func (l *Library) Call(name string, args ...uintptr) int32 {
 	result, _, _ := purego.SyscallN(l.Lookup(name), args...)
 	return int32(result)
 }
-
-// Bytes views memory that a library has mapped.
-func Bytes(address unsafe.Pointer, length int) []byte { return unsafe.Slice((*byte)(address), length) }

@@ -102,11 +102,13 @@ func (m *Mapping) open(address uint64, bytes int) error {
 		return err
 	}
 	m.release.Push(func() error { return l.call("gdr_unpin_buffer", l.session, m.handle) })
-	var base unsafe.Pointer
+	var base *byte
 	if err := l.call("gdr_map", l.session, m.handle, uintptr(unsafe.Pointer(&base)), uintptr(bytes)); err != nil {
 		return err
 	}
-	m.release.Push(func() error { return l.call("gdr_unmap", l.session, m.handle, uintptr(base), uintptr(bytes)) })
+	m.release.Push(func() error {
+		return l.call("gdr_unmap", l.session, m.handle, uintptr(unsafe.Pointer(base)), uintptr(bytes))
+	})
 
 	// Only the newer function knows the dma-buf back end.
 	getInfo := "gdr_get_info_v2"
@@ -121,7 +123,7 @@ func (m *Mapping) open(address uint64, bytes int) error {
 	if mapped.address != address || mapped.mappedBytes < uint64(bytes) {
 		return verdict.Problemf(verdict.GDRCopyError, "libgdrapi mapped %d bytes at %#x when asked for %d at %#x", mapped.mappedBytes, mapped.address, bytes, address)
 	}
-	m.Window = dl.Bytes(base, bytes)
+	m.Window = unsafe.Slice(base, bytes)
 	return nil
 }
 

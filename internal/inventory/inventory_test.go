@@ -175,10 +175,11 @@ func TestLimits(t *testing.T) {
 	remote := nvml.NVLINK_DEVICE_TYPE_SWITCH
 	gpu.GetNvLinkRemoteDeviceTypeFunc = func(int) (nvml.IntNvLinkDeviceType, nvml.Return) { return remote, ok }
 	gpu.GetNvLinkRemotePciInfoFunc = func(link int) (nvml.PciInfo, nvml.Return) { return address(1 + link%3), ok }
-	sensor, peer := firstSensor(t, machine(t, t.TempDir(), true, gpu)), node.Identity{PCIBusID: "00000000:1B:00.0"}
+	monitor := machine(t, t.TempDir(), true, gpu)
+	sensor, peer := firstSensor(t, monitor), node.Identity{PCIBusID: "00000000:1B:00.0"}
 
 	require.InDelta(t, 3352e9, sensor.MemoryRate(), 1e9)
 	require.InDelta(t, 12*25e9, sensor.NVLinkRate(peer), 0)
 	remote = nvml.NVLINK_DEVICE_TYPE_GPU
-	require.InDelta(t, 4*25e9, sensor.NVLinkRate(peer), 0)
+	require.InDelta(t, 4*25e9, firstSensor(t, monitor).NVLinkRate(peer), 0)
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -14,9 +15,10 @@ import (
 
 // sensor implements node.Sensor.
 type sensor struct {
-	monitor *Monitor
-	handle  nvml.Device
-	busID   string
+	monitor     *Monitor
+	handle      nvml.Device
+	busID       string
+	nvLinkRates map[string]float64
 }
 
 // Open implements node.Monitor. A search by UUID would attach to every GPU before this one.
@@ -25,7 +27,7 @@ func (m *Monitor) Open(gpu node.Identity) (node.Sensor, error) {
 	if code != nvml.SUCCESS {
 		return nil, problem("NVML cannot reach "+gpu.PCIBusID, code)
 	}
-	return &sensor{m, handle, gpu.PCIBusID}, nil
+	return &sensor{monitor: m, handle: handle, busID: gpu.PCIBusID}, nil
 }
 
 func (s *sensor) Occupancy() node.Occupancy {
@@ -103,21 +105,34 @@ func (s *sensor) MemoryRate() float64 {
 }
 
 func (s *sensor) NVLinkRate(peer node.Identity) float64 {
-	if !s.monitor.has("nvmlDeviceGetNvLinkRemoteDeviceType") {
-		return 0
+	// Read once: it takes two calls a link, and each pair asks again.
+	if s.nvLinkRates == nil {
+		s.nvLinkRates = s.readNVLinks()
 	}
-	links := 0
+	return s.nvLinkRates[anySwitch] + s.nvLinkRates[peer.PCIBusID]
+}
+
+// anySwitch stands for the address of a switch, which leads to every peer.
+const anySwitch = "switch"
+
+// readNVLinks adds up the active links' rates by the address that they lead to.
+func (s *sensor) readNVLinks() map[string]float64 {
+	rates := map[string]float64{}
+	if !s.monitor.has("nvmlDeviceGetNvLinkRemoteDeviceType") {
+		return rates
+	}
+	rate := float64(cmp.Or(s.field(nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON), s.field(nvml.FI_DEV_NVLINK_GET_SPEED))) * 1e6
 	for link := range int(s.field(nvml.FI_DEV_NVLINK_LINK_COUNT)) {
 		if state, code := s.handle.GetNvLinkState(link); code != nvml.SUCCESS || state != nvml.FEATURE_ENABLED {
 			continue
 		}
 		if remote, code := s.handle.GetNvLinkRemoteDeviceType(link); code == nvml.SUCCESS && remote == nvml.NVLINK_DEVICE_TYPE_SWITCH {
-			links++
-		} else if pci, code := s.handle.GetNvLinkRemotePciInfo(link); code == nvml.SUCCESS && busID(pci) == peer.PCIBusID {
-			links++
+			rates[anySwitch] += rate
+		} else if pci, code := s.handle.GetNvLinkRemotePciInfo(link); code == nvml.SUCCESS {
+			rates[busID(pci)] += rate
 		}
 	}
-	return float64(links) * float64(s.field(nvml.FI_DEV_NVLINK_SPEED_MBPS_COMMON)) * 1e6
+	return rates
 }
 
 func (s *sensor) Traffic() (node.Traffic, error) {

@@ -47,7 +47,7 @@ type Error struct {
 
 func (e *Error) Error() string {
 	advice := map[Trouble]string{
-		Unreadable: "Fix its permissions; until then, stored failures are unknown",
+		Unreadable: "Fix the path or its permissions; until then, stored failures are unknown",
 		Damaged:    "It may hold a failure, so it is left as it is; look at it, then move it away",
 		Newer:      "It is left as it is; upgrade this program, or move the file away",
 		Unwritable: "Free some space or fix the mount; until then, new results are kept in memory only",

@@ -137,11 +137,11 @@ func (m *Memory) allocate(bytes int) error {
 		return err
 	}
 	m.onClose("vkFreeMemory", m.device, m.memory) // which also unmaps
-	var base unsafe.Pointer
+	var base *byte
 	if err := m.call("vkMapMemory", m.device, m.memory, 0, uintptr(bytes), 0, uintptr(unsafe.Pointer(&base))); err != nil {
 		return err
 	}
-	m.Window = dl.Bytes(base, bytes)
+	m.Window = unsafe.Slice(base, bytes)
 	return nil
 }
 
