@@ -23,8 +23,8 @@ import (
 func (b *benchmark) footprint(ctx context.Context) error {
 	runner := round.Runner{Config: round.Config{
 		Executable: b.Exporter, Backend: worker.Backend{GDRCopyLibrary: "libgdrapi.so.2"}, Level: verdict.Standard, Timeout: time.Minute,
-		Probes:    slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool { return p.Apart }),
-		LockLinks: state.Turns("").LockLinks, Log: slog.Default(),
+		Probes:   slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool { return p.Apart }),
+		Periodic: true, LockLinks: state.Turns("").LockLinks, Log: slog.Default(),
 	}}
 	var survey node.Survey
 	var problem *verdict.Problem

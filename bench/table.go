@@ -19,14 +19,15 @@ func (s samples) table() string {
 		row("`check --probes=host_link,memory` against nvbandwidth with "+peer[1], peer[2],
 			"%.1fx (%.3f s against %.2f s)", m(peer[0])/m("matching"), m("matching"), m(peer[0]))
 	}
-	for _, path := range []verdict.Path{verdict.H2D, verdict.D2H, verdict.H2DKernel, verdict.D2HKernel, verdict.H2DBidir, verdict.D2HBidir, verdict.D2D} {
+	for _, path := range []verdict.Path{verdict.H2D, verdict.D2H, verdict.H2DKernel, verdict.D2HKernel, verdict.H2DBidir, verdict.D2HBidir} {
 		ours, theirs, target := m("matching "+string(path)), m("peer "+peerTests[path]), "within 2%"
-		if path == verdict.D2D || strings.HasSuffix(string(path), "bidir") {
+		if strings.HasSuffix(string(path), "bidir") {
 			target = ""
 		}
-		row(fmt.Sprintf("`%s` against nvbandwidth's defaults", path), target, "%+.1f%% (%.1f against %.1f GB/s)", 100*(ours/theirs-1), ours, theirs)
+		row(fmt.Sprintf("`%s` against its defaults; against `-b 16`", path), target, "%.1f GB/s: %+.1f%%; %+.1f%%", ours, 100*(ours/theirs-1), 100*(ours/m("peer16 "+peerTests[path])-1))
 	}
-	row("`host_read` latency", "", "%.0f ns against %.0f ns", m("matching latency host_read"), m("peer "+peerTests[verdict.HostRead]))
+	row("`d2d` against its defaults", "", "%.0f GB/s: %+.1f%%", m("matching d2d"), 100*(m("matching d2d")/m("peer "+peerTests[verdict.D2D])-1))
+	row("`host_read` latency against its defaults", "", "%.0f ns against %.0f ns", m("matching latency host_read"), m("peer "+peerTests[verdict.HostRead]))
 	row("`check --probes=roundtrip,vadd`", "0.31 s", "%.3f s", m("basic"))
 	row("`check`", "0.40 s", "%.3f s", m("standard"))
 	row("`check --probes=bar`", "0.55 s", "%.3f s", m("bar"))

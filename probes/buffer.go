@@ -37,7 +37,7 @@ func (b buffer) holding(p kernels.Pattern) kernels.Image {
 
 // inPieces shares CPU work on a range between cores, in pieces that are whole vectors.
 func inPieces(length int, work func(from, to int)) {
-	const minPiece, maxPieces = 256 * kib, 8
+	const minPiece, maxPieces = 256 * kib, 16
 	pieces := min(length/minPiece, maxPieces, runtime.GOMAXPROCS(0))
 	step := roundUp(length/max(pieces, 1)+1, kernels.VectorBytes)
 	var others sync.WaitGroup

@@ -76,12 +76,12 @@ func (f *flow) verify() {
 	f.copies++
 }
 
-// measure times verified copies on a route, and returns the best rate, or 0 if one failed.
-func (t *trial) measure(r route) float64 {
+// measure times verified copies on a route.
+func (t *trial) measure(r route) rate {
 	defer t.scope()()
 	t.path = r.path
 	f := t.newFlow(r)
-	return bestRate(r.size, t.sample(func() func() float64 {
+	return t.sample(r.size, func() func() float64 {
 		f.poison()
 		if r.from.lane != r.to.lane {
 			t.syncAll()
@@ -95,16 +95,15 @@ func (t *trial) measure(r route) float64 {
 		}
 		f.verify()
 		return seconds
-	}))
+	})
 }
 
-// measureAgainst times a route while a longer copy runs on another lane. It
-// returns the middle rate: the best may be of a copy that found the link free.
-func (t *trial) measureAgainst(r, counter route) float64 {
+// measureAgainst times a route while a longer copy runs on another lane.
+func (t *trial) measureAgainst(r, counter route) rate {
 	defer t.scope()()
 	t.path = r.path
 	f, against := t.newFlow(r), t.newFlow(counter)
-	times := t.sample(func() func() float64 {
+	return t.sample(r.size, func() func() float64 {
 		f.poison()
 		against.poison()
 		t.syncAll()
@@ -118,5 +117,4 @@ func (t *trial) measureAgainst(r, counter route) float64 {
 		against.verify()
 		return seconds
 	})
-	return bestRate(r.size, times[len(times)/2:])
 }

@@ -42,9 +42,9 @@ func hostLink(t *trial, gpu *lane) {
 
 	t.judge(link.slowShare(), gpu.Disturbed, func() {
 		for range trainingTries {
-			rate := t.measure(h2d)
-			t.publish(verdict.H2D, rate, link.limit())
-			if rate == 0 || !link.downtrained() {
+			measured := t.measure(h2d)
+			t.publish(verdict.H2D, measured, link.limit())
+			if measured == (rate{}) || !link.downtrained() {
 				break
 			}
 		}
@@ -67,7 +67,7 @@ func hostReadLatency(t *trial, gpu *lane) {
 	host, p := gpu.buffer(device.Pinned, size+samplesPerPath*guardBytes), t.pattern()
 	gpu.fill(host, p)
 	offset := guardBytes
-	t.publishLatency(verdict.HostRead, latencyReads, t.sample(func() func() float64 {
+	t.publishLatency(verdict.HostRead, t.sample(latencyReads, func() func() float64 {
 		c := check{
 			label: t.label, leg: verdict.HostToDevice, words: latencyReads, bytes: latencyReads * 4,
 			region: host.whole.Slice(offset, size), image: kernels.Image{Pattern: p.Skip(offset), To: size},

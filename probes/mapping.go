@@ -96,10 +96,10 @@ func checkMapping(t *trial, gpu *lane, via device.Mapper) {
 	words := whole.part(shift{}, latencyWords*4)
 	words.piece = 4
 	t.judge(half, gpu.Disturbed, func() {
-		t.publish(verdict.BARWrite, bestRate(size, whole.timeWrites()), 0)
-		t.publish(verdict.BARRead, bestRate(size, whole.timeReads()), 0)
-		t.publishLatency(verdict.BARWrite, latencyWords, words.timeWrites())
-		t.publishLatency(verdict.BARRead, latencyWords, words.timeReads())
+		t.publish(verdict.BARWrite, whole.timeWrites(size), 0)
+		t.publish(verdict.BARRead, whole.timeReads(size), 0)
+		t.publishLatency(verdict.BARWrite, words.timeWrites(latencyWords))
+		t.publishLatency(verdict.BARRead, words.timeReads(latencyWords))
 	})
 }
 
@@ -143,16 +143,16 @@ func (w window) read(p kernels.Pattern) (seconds func() float64) {
 	return seconds
 }
 
-func (w window) timeWrites() []float64 {
+func (w window) timeWrites(units int) rate {
 	t := w.gpu.t
 	t.path = verdict.BARWrite
-	return t.sample(func() func() float64 { return w.write(w.mapping.Write, t.pattern()) })
+	return t.sample(units, func() func() float64 { return w.write(w.mapping.Write, t.pattern()) })
 }
 
-func (w window) timeReads() []float64 {
+func (w window) timeReads(units int) rate {
 	t := w.gpu.t
 	t.path = verdict.BARRead
-	return t.sample(func() func() float64 {
+	return t.sample(units, func() func() float64 {
 		p := t.pattern()
 		w.gpu.fill(w.mapped, p)
 		w.gpu.sync()

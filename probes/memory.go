@@ -38,7 +38,7 @@ func readAndWrite(t *trial, gpu *lane, size int, limit float64) {
 	b := gpu.buffer(device.OnDevice, size)
 	var p kernels.Pattern
 	t.path = verdict.MemoryWrite
-	writeTimes := t.sample(func() func() float64 {
+	writes := t.sample(size, func() func() float64 {
 		p = t.pattern()
 		gpu.poison(b, p)
 		seconds := gpu.time(func() {
@@ -47,14 +47,14 @@ func readAndWrite(t *trial, gpu *lane, size int, limit float64) {
 		gpu.verify(verdict.DeviceMemory, b, p)
 		return seconds
 	})
-	if writeTimes == nil {
+	if writes == (rate{}) {
 		return
 	}
-	t.publish(verdict.MemoryWrite, bestRate(size, writeTimes), limit)
+	t.publish(verdict.MemoryWrite, writes, limit)
 	t.path = verdict.MemoryRead
-	t.publish(verdict.MemoryRead, bestRate(size, t.sample(func() func() float64 {
+	t.publish(verdict.MemoryRead, t.sample(size, func() func() float64 {
 		return gpu.time(func() { gpu.verify(verdict.DeviceMemory, b, p) })
-	})), limit)
+	}), limit)
 }
 
 // sweep writes all free memory before it reads any, so that addresses that alias
@@ -88,8 +88,8 @@ func sweep(t *trial, gpu *lane, limit float64) {
 			}
 			reading += seconds()
 		}
-		t.publish(verdict.SweepWrite, bestRate(covered, []float64{writing}), limit)
-		t.publish(verdict.SweepRead, bestRate(covered, []float64{reading}), limit)
+		t.publish(verdict.SweepWrite, rateOf(covered, writing), limit)
+		t.publish(verdict.SweepRead, rateOf(covered, reading), limit)
 	}
 }
 

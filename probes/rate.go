@@ -10,47 +10,59 @@ import (
 // samplesPerPath is one warm-up and three timed transfers. All are verified.
 const samplesPerPath = 4
 
-// sample repeats a step that queues a timed transfer and its check. It returns
-// the times in rising order, or none if a transfer failed.
-func (t *trial) sample(step func() (seconds func() float64)) (times []float64) {
+// sample repeats a step that queues a timed transfer of some units, and its check.
+// There is no rate if a transfer failed.
+func (t *trial) sample(units int, step func() (seconds func() float64)) rate {
+	var times []float64
 	for i := range samplesPerPath {
 		seconds := step()
 		if !t.settle() || t.light {
-			return nil
+			return rate{}
 		}
 		if i > 0 {
 			times = append(times, seconds())
 		}
 	}
 	slices.Sort(times)
-	return times
+	return rateOf(units, times...)
 }
 
-func bestRate(bytes int, times []float64) float64 {
+// rate is in units a second. The zero rate is no measurement.
+type rate struct {
+	// middle is published, since the best would flatter a link whose rate varies. The best is judged.
+	middle, best float64
+}
+
+// rateOf takes the times, in rising order, of moving some bytes or words.
+func rateOf(units int, times ...float64) rate {
 	if len(times) == 0 || times[0] <= 0 {
-		return 0
+		return rate{}
 	}
-	return float64(bytes) / times[0]
+	return rate{float64(units) / times[len(times)/2], float64(units) / times[0]}
 }
 
-// publish keeps a path's best rate. A rate of 0 is no measurement, and a limit of 0 unknown.
-func (t *trial) publish(path verdict.Path, rate, limit float64) {
-	if rate == 0 {
+// publish keeps a path's highest measurement. A limit of 0 is unknown.
+func (t *trial) publish(path verdict.Path, measured rate, limit float64) {
+	if measured == (rate{}) {
 		return
 	}
 	s := t.score
-	if i := slices.IndexFunc(s.Paths, func(r verdict.Rate) bool { return r.Path == path }); i >= 0 {
-		s.Paths[i].BytesPerSecond, s.Paths[i].Limit = max(s.Paths[i].BytesPerSecond, rate), limit
-		return
+	i := slices.IndexFunc(s.Paths, func(r verdict.Rate) bool { return r.Path == path })
+	if i < 0 {
+		i, s.Paths = len(s.Paths), append(s.Paths, verdict.Rate{Path: path})
 	}
-	s.Paths = append(s.Paths, verdict.Rate{Path: path, BytesPerSecond: rate, Limit: limit})
+	s.Paths[i].BytesPerSecond, s.Paths[i].Limit = max(s.Paths[i].BytesPerSecond, measured.middle), limit
+	if s.best == nil {
+		s.best = map[verdict.Path]float64{}
+	}
+	s.best[path] = max(s.best[path], measured.best)
 }
 
-// publishLatency keeps the best time for one of the given number of accesses.
-func (t *trial) publishLatency(path verdict.Path, accesses int, times []float64) {
-	if rate := bestRate(accesses, times); rate > 0 {
+// publishLatency keeps the latest time for one access.
+func (t *trial) publishLatency(path verdict.Path, accesses rate) {
+	if accesses != (rate{}) {
 		t.score.Latencies = slices.DeleteFunc(t.score.Latencies, func(l verdict.Latency) bool { return l.Path == path })
-		t.score.Latencies = append(t.score.Latencies, verdict.Latency{Path: path, Seconds: 1 / rate})
+		t.score.Latencies = append(t.score.Latencies, verdict.Latency{Path: path, Seconds: 1 / accesses.middle})
 	}
 }
 
@@ -74,7 +86,7 @@ func (t *trial) judge(slowShare float64, disturbed func(slow bool) bool, measure
 			return
 		}
 		slow := slices.IndexFunc(s.Paths, func(r verdict.Rate) bool {
-			return slices.Contains(judgedPaths, r.Path) && r.BytesPerSecond <= r.Limit*slowShare
+			return slices.Contains(judgedPaths, r.Path) && s.best[r.Path] <= r.Limit*slowShare
 		})
 		switch {
 		case t.light || disturbed(slow >= 0):

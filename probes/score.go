@@ -14,7 +14,9 @@ type score struct {
 	verdict.Result
 	faults      int
 	failedPaths []verdict.Path
-	degraded    *verdict.Problem
+	// best is the fastest sample of each of Paths.
+	best     map[verdict.Path]float64
+	degraded *verdict.Problem
 }
 
 func (s *score) addFault(fault verdict.Fault) {

@@ -42,12 +42,14 @@ func (e *execution) hire(ctx context.Context, tasks []worker.Task) *crew {
 			Identity: gpu.Identity, BestLink: e.BestLink(uuid), Light: !e.Free(gpu), UsedBytes: gpu.Occupancy.UsedBytes,
 		})
 	}
-	c.process, c.problem = e.start(ctx, []string{
-		"CUDA_VISIBLE_DEVICES=" + strings.Join(c.uuids, ","),
-		"CUDA_DEVICE_MAX_CONNECTIONS=" + connections,
+	plan.Env = map[string]string{
+		"CUDA_VISIBLE_DEVICES": strings.Join(c.uuids, ","), "CUDA_DEVICE_MAX_CONNECTIONS": connections,
 		// A job's environment may ask for these, and they would change what is tested or write to its home.
-		"CUDA_LAUNCH_BLOCKING=0", "CUDA_DEVICE_MAX_COPY_CONNECTIONS=" + connections, "CUDA_CACHE_DISABLE=1",
-	})
+		"CUDA_LAUNCH_BLOCKING": "0", "CUDA_DEVICE_MAX_COPY_CONNECTIONS": connections, "CUDA_CACHE_DISABLE": "1",
+	}
+	if c.process = e.spare.Swap(nil); c.process == nil {
+		c.process, c.problem = e.start(ctx)
+	}
 	e.call(ctx, c, worker.Request{Plan: &plan})
 	return c
 }

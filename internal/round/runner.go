@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
@@ -43,10 +44,17 @@ type Runner struct {
 	stuck []stuckWorker
 	// leaving is the last survey's worker. A round need not wait the 8 ms that it takes to exit.
 	leaving sync.WaitGroup
+	// spare has started beside a check's survey, and has loaded no library yet.
+	spare atomic.Pointer[worker.Process]
 }
 
-// Wait returns when the last survey's worker has gone.
-func (r *Runner) Wait() { r.leaving.Wait() }
+// Wait returns when the workers that surveys started have gone.
+func (r *Runner) Wait() {
+	if unused := r.spare.Swap(nil); unused != nil {
+		unused.Stop(context.Background(), 0)
+	}
+	r.leaving.Wait()
+}
 
 // stuckWorker could not be killed.
 type stuckWorker struct {
@@ -94,13 +102,17 @@ func (r *Runner) Visible(ctx context.Context) ([]string, *verdict.Problem) {
 
 // ask puts a question about the whole node to a new worker.
 func (r *Runner) ask(ctx context.Context, request worker.Request) (worker.Reply, *verdict.Problem) {
-	r.Wait()
+	r.leaving.Wait()
 	if slices.ContainsFunc(r.stillStuck(), func(w stuckWorker) bool { return w.uuids == nil }) {
 		return worker.Reply{}, verdict.Problemf(verdict.DriverHung, "an earlier survey of the node is still stuck in the driver")
 	}
-	process, problem := r.start(ctx, nil)
+	process, problem := r.start(ctx)
 	if problem != nil {
 		return worker.Reply{}, problem
+	}
+	if !r.Periodic && r.spare.Load() == nil {
+		spare, _ := r.start(ctx) // if it fails, so will the round's own start, which says why
+		r.spare.Store(spare)
 	}
 	reply, problem := process.Call(ctx, r.Timeout, request)
 	if problem == nil {
@@ -114,11 +126,11 @@ func (r *Runner) ask(ctx context.Context, request worker.Request) (worker.Reply,
 	return reply, problem
 }
 
-func (r *Runner) start(ctx context.Context, env []string) (*worker.Process, *verdict.Problem) {
+func (r *Runner) start(ctx context.Context) (*worker.Process, *verdict.Problem) {
 	if ctx.Err() != nil {
 		return nil, verdict.Problemf(verdict.Stopped, "the round was stopped")
 	}
-	process, err := worker.Start(ctx, r.Executable, env, r.Log)
+	process, err := worker.Start(ctx, r.Executable, r.Log)
 	if err != nil {
 		return nil, verdict.Problemf(verdict.WorkerCrashed, "cannot start a worker: %v", err)
 	}

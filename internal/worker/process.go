@@ -33,9 +33,8 @@ type Process struct {
 	gone              chan struct{}
 }
 
-// Start runs a worker, with variables added to this process's environment.
-// The end of ctx asks it to stop, whatever its caller is busy with.
-func Start(ctx context.Context, executable string, env []string, log *slog.Logger) (*Process, error) {
+// Start runs a worker. The end of ctx asks it to stop, whatever its caller is busy with.
+func Start(ctx context.Context, executable string, log *slog.Logger) (*Process, error) {
 	theirRequests, requests, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -50,7 +49,7 @@ func Start(ctx context.Context, executable string, env []string, log *slog.Logge
 	p := &Process{requests: requests, replies: replies, lines: bufio.NewScanner(replies), gone: make(chan struct{})}
 	p.lines.Buffer(nil, MaxReplyBytes)
 	p.command = &exec.Cmd{
-		Path: executable, Args: []string{os.Args[0], Argument}, Env: append(os.Environ(), env...),
+		Path: executable, Args: []string{os.Args[0], Argument},
 		Stdout: &p.output, Stderr: &p.output, ExtraFiles: []*os.File{theirRequests, theirReplies},
 		// In a group of its own, a worker hears of Ctrl-C from its parent, in good order.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},

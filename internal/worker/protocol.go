@@ -51,6 +51,8 @@ type Request struct {
 // Plan is what a worker prepares for.
 type Plan struct {
 	Backend Backend
+	// Env is set before CUDA starts.
+	Env     map[string]string
 	Options probes.Options
 	Probes  []string
 	// Targets are the GPUs to probe. With more than one, the tasks are on pairs.

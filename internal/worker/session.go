@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"os"
 	"sync"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/device"
@@ -40,6 +41,9 @@ type gpu struct {
 // prepare loads the libraries. Its errors are reported with each task, as that task's.
 func (s *session) prepare(ctx context.Context, plan Plan) {
 	s.Plan, s.gpus = plan, map[string]*gpu{}
+	for name, value := range plan.Env {
+		_ = os.Setenv(name, value) // fails only for a name that is not valid
+	}
 	libraries, err := plan.Backend.libraries()
 	if s.err = err; err != nil {
 		return
