@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/allocation"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/round"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/state"
@@ -21,21 +22,22 @@ const (
 	surveyPeriod = 15 * time.Second
 	// firstGap is between the first two surveys, which must agree before the first round.
 	firstGap = 500 * time.Millisecond
-	// watchPeriod is how often the pause file and running checks are looked for.
+	// watchPeriod is how often a round looks for the pause file and for checks.
 	watchPeriod = 50 * time.Millisecond
+	// slowWatchPeriod is for allocations in a round, and for the pause file between rounds.
+	slowWatchPeriod = 250 * time.Millisecond
 )
 
 // Config is how an Exporter watches its node.
 type Config struct {
-	Runner        *round.Runner
-	Store         *state.Store
-	Turns         state.Turns
-	Interval      time.Duration
-	GPUs          []node.Selector
-	ExpectGPUs    int
-	PauseFile     string
-	KubeletSocket string
-	AllocationDir string
+	Runner      *round.Runner
+	Store       *state.Store
+	Turns       state.Turns
+	Interval    time.Duration
+	GPUs        []node.Selector
+	ExpectGPUs  int
+	PauseFile   string
+	Allocations allocation.Sources
 }
 
 // Exporter surveys a node, and probes each GPU when it is both due and free.
@@ -116,7 +118,7 @@ func (e *Exporter) sleep(ctx context.Context, duration time.Duration) {
 	defer cancel()
 	if e.PauseFile != "" {
 		wasPaused := e.next.Paused
-		defer cancelWhen(ctx, cancel, 5*watchPeriod, func() bool { return e.paused() != wasPaused })()
+		defer cancelWhen(ctx, cancel, slowWatchPeriod, func() bool { return e.paused() != wasPaused })()
 	}
 	<-ctx.Done()
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpu-datapath/gpu-datapath-exporter/internal/allocation"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/node"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/round"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
@@ -38,8 +37,7 @@ func (e *Exporter) step(ctx context.Context) {
 
 	// What a running check holds is no job, so a survey beside one says nothing of availability.
 	besideCheck := e.Turns.CheckRuns()
-	jobs := allocation.Read(e.AllocationDir)
-	survey, gpus := e.survey(ctx, jobs)
+	survey, gpus := e.survey(ctx)
 	if gpus == nil || besideCheck || e.Turns.CheckRuns() {
 		return
 	}
@@ -64,15 +62,23 @@ func (e *Exporter) step(ctx context.Context) {
 	}
 	tasks := slices.DeleteFunc(all, func(task worker.Task) bool { return e.done[task] || slices.ContainsFunc(task.UUIDs(), unsettled) })
 	if len(tasks) > 0 {
-		defer cancelWhen(ctx, cancel, watchPeriod, func() bool {
-			return e.Turns.CheckRuns() || allocation.Read(e.AllocationDir).HasMoreThan(jobs)
-		})()
+		defer cancelWhen(ctx, cancel, watchPeriod, e.Turns.CheckRuns)()
+		defer cancelWhen(ctx, cancel, slowWatchPeriod, func() bool { return e.newlyAllocated(ctx, gpus) })()
 		e.round(ctx, survey, tasks)
 	}
 }
 
+// newlyAllocated reports whether a GPU that the survey found free has since been given to a job.
+func (e *Exporter) newlyAllocated(ctx context.Context, gpus []node.GPU) bool {
+	free := slices.DeleteFunc(slices.Clone(gpus), func(gpu node.GPU) bool { return !gpu.Free() })
+	if len(free) > 0 {
+		_ = e.Allocations.Mark(ctx, free) // the next survey reports a source that fails
+	}
+	return slices.ContainsFunc(free, func(gpu node.GPU) bool { return gpu.Holder != "" })
+}
+
 // survey returns the node and its selected GPUs, or no GPUs if there is nothing to probe.
-func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Survey, []node.GPU) {
+func (e *Exporter) survey(ctx context.Context) (node.Survey, []node.GPU) {
 	survey, problem := e.Runner.Survey(ctx)
 	if ctx.Err() != nil {
 		return survey, nil
@@ -80,14 +86,13 @@ func (e *Exporter) survey(ctx context.Context, jobs allocation.Jobs) (node.Surve
 	survey = e.Store.Census(survey, problem)
 	e.next.Surveyed, e.next.DriverProblem, e.next.Found = time.Now(), problem, survey.Answering()
 	e.journal.driver(problem)
-	jobs.Mark(survey.GPUs)
-	if e.KubeletSocket != "" {
-		err := allocation.MarkPods(ctx, e.KubeletSocket, survey.GPUs)
-		if ctx.Err() != nil {
-			return survey, nil
-		}
-		e.next.PodResourcesUp = new(err == nil)
-		e.journal.kubelet(err)
+	kubeletErr := e.Allocations.Mark(ctx, survey.GPUs)
+	if ctx.Err() != nil {
+		return survey, nil
+	}
+	if e.Allocations.KubeletSocket != "" {
+		e.next.PodResourcesUp = new(kubeletErr == nil)
+		e.journal.kubelet(kubeletErr)
 	}
 	if e.driver.observe(problem); problem != nil {
 		e.next.Free = nil

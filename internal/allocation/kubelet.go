@@ -1,4 +1,3 @@
-// Package allocation finds the GPUs that a scheduler has given out, before their jobs have opened them.
 package allocation
 
 import (
@@ -22,24 +21,14 @@ const (
 	maxReplyBytes = 16 << 20
 )
 
-// MarkPods sets Holder on each GPU that a pod has been given. If the kubelet
-// does not answer, it sets HolderUnknown on all of them and returns the error.
-func MarkPods(ctx context.Context, socket string, gpus []node.GPU) error {
+func markPods(ctx context.Context, socket string, gpus []node.GPU) error {
 	pods, err := list(ctx, socket)
 	if err != nil {
-		err = fmt.Errorf("the kubelet does not answer on %s: %w", socket, err)
-		for i := range gpus {
-			gpus[i].HolderUnknown = err.Error()
-		}
-		return err
+		return fmt.Errorf("the kubelet does not answer on %s: %w", socket, err)
 	}
 	for _, pod := range pods {
-		for _, claim := range claims(pod) {
-			for i := range gpus {
-				if claim(gpus[i]) {
-					gpus[i].Holder = "pod " + pod.GetNamespace() + "/" + pod.GetName()
-				}
-			}
+		for _, claimed := range claims(pod) {
+			hold(gpus, "pod "+pod.GetNamespace()+"/"+pod.GetName(), claimed)
 		}
 	}
 	return nil
@@ -62,9 +51,6 @@ func list(ctx context.Context, socket string) ([]*api.PodResources, error) {
 	reply, err := api.NewPodResourcesListerClient(connection).List(ctx, &api.ListPodResourcesRequest{})
 	return reply.GetPodResources(), err
 }
-
-// claim reports whether a device that a pod holds may be this GPU.
-type claim func(node.GPU) bool
 
 func claims(pod *api.PodResources) (all []claim) {
 	for _, container := range pod.GetContainers() {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/exporter"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/allocation"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/state"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
 )
@@ -44,10 +45,12 @@ func (c *serveCommand) run(ctx context.Context) (verdict.Exit, error) {
 	p.runner.Periodic = true
 	config := exporter.Config{
 		Runner: p.runner, Turns: p.turns, GPUs: p.gpus, ExpectGPUs: p.expectGPUs,
-		Interval:      v.duration("interval", c.Interval, defaultInterval, minInterval, maxInterval),
-		AllocationDir: strings.TrimSpace(c.AllocationDir),
-		PauseFile:     strings.TrimSpace(c.PauseFile),
-		KubeletSocket: strings.TrimPrefix(strings.TrimSpace(c.KubeletSocket), "unix://"),
+		Interval:  v.duration("interval", c.Interval, defaultInterval, minInterval, maxInterval),
+		PauseFile: strings.TrimSpace(c.PauseFile),
+		Allocations: allocation.Sources{
+			KubeletSocket: strings.TrimPrefix(strings.TrimSpace(c.KubeletSocket), "unix://"),
+			JobsDir:       strings.TrimSpace(c.AllocationDir),
+		},
 	}
 	webFlags, metricsPath := c.web(&v)
 	if v.err != nil {
