@@ -257,6 +257,32 @@ tests:
           - {value: 1, labels: '{alertname="GPUDatapathFleetWide"}'}
           - {value: 1, labels: '{alertname="GPUDatapathHang",node="a",gpu="0"}'}
 
+  - name: a fleet that is slow to boot raises nothing, and one that stays down raises one alert
+    interval: 1m
+    input_series:
+      - *target
+      - {series: 'up{job="gpu-datapath-exporter",node="b"}', values: 0x60}
+      - {series: 'up{job="gpu-datapath-exporter",node="c"}', values: 0x60}
+      - {series: 'up{job="gpu-datapath-exporter",node="d"}', values: 0x60}
+      - {series: 'up{job="gpu-datapath-exporter",node="e"}', values: 0x60}
+      - {series: 'up{job="gpu-datapath-exporter",node="f"}', values: 0x60}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 14m
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {value: 1, labels: '{alertname="GPUDatapathFleetWide"}'}
+
+  - name: GPUs that are free for moments between jobs are not late
+    interval: 1m
+    input_series:
+      - *target
+      - {series: 'gpu_datapath_gpu_free{node="a",gpu="0",UUID="G0"}', values: 0x5 1 1 0x5}
+    promql_expr_test:
+      - expr: gpu_datapath:trouble
+        eval_time: 7m
+
   - name: paused and forgotten
     interval: 1m
     input_series:

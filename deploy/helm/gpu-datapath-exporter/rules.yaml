@@ -83,10 +83,11 @@ groups:
             * on (node) group_left (drill)
             topk by (node) (1, max by (node, drill) (max_over_time(gpu_datapath_last_survey_timestamp_seconds[1h])))
           or on (node) (max by (node) (up{job="gpu-datapath-exporter"}) == 0)
+      # A GPU that a job has just left is not late yet.
       - record: gpu_datapath:trouble
         labels: {kind: unverified}
         expr: |
-          (max by (node, drill, gpu, UUID) (gpu_datapath_gpu_free) == 1)
+          (max by (node, drill, gpu, UUID) (min_over_time(gpu_datapath_gpu_free[3m]) and gpu_datapath_gpu_free) == 1)
           unless on (node, drill, UUID) (
             time() - max by (node, drill, UUID) (gpu_datapath_gpu_last_verified_timestamp_seconds)
             < on (node, drill) group_left 3 * max by (node, drill) (gpu_datapath_interval_seconds) + 60
@@ -131,15 +132,22 @@ groups:
           0.2 * count by (drill) (count by (drill, node) (gpu_datapath_build_info or gpu_datapath:trouble{kind="exporter_down"}))
 
       - alert: GPUDatapathFleetWide
-        expr: gpu_datapath:fleet_trouble
+        expr: gpu_datapath:fleet_trouble{kind=~"corruption|lost|failure|hang"}
         for: 1m
         keep_firing_for: 10m
         labels: {severity: critical}
-        annotations:
+        annotations: &fleet-wide
           summary: Many nodes have the same trouble.
           description: >-
             {{ if $labels.drill }}Drill: {{ end }}{{ $value }} nodes have trouble of kind {{ $labels.kind }}. Their own alerts of that kind are held back.
           runbook_url: docs/alerts.md#gpudatapathfleetwide
+      # The other kinds are normal for some minutes while a fleet boots or is upgraded.
+      - alert: GPUDatapathFleetWide
+        expr: gpu_datapath:fleet_trouble{kind!~"corruption|lost|failure|hang"}
+        for: 15m
+        keep_firing_for: 10m
+        labels: {severity: warning}
+        annotations: *fleet-wide
       # Nodes probe at different moments. Two minutes let a common fault reach a fifth of them before any pages alone.
       - alert: GPUDatapathCorruption
         expr: gpu_datapath:trouble{kind="corruption"} unless on (drill, kind) gpu_datapath:fleet_trouble
