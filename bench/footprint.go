@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -23,7 +22,7 @@ import (
 func (b *benchmark) footprint(ctx context.Context) error {
 	runner := round.Runner{Config: round.Config{
 		Executable: b.Exporter, Backend: worker.Backend{GDRCopyLibrary: "libgdrapi.so.2"}, Level: verdict.Standard, Timeout: time.Minute,
-		Probes:   slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool { return p.Apart }),
+		Probes:   probes.Default(verdict.Standard),
 		Periodic: true, LockLinks: state.Turns("").LockLinks, Log: slog.Default(),
 	}}
 	var survey node.Survey

@@ -19,7 +19,7 @@ type buffer struct {
 	guardMask byte
 }
 
-func guarded(size int) int { return roundUp(size+2*guardBytes, kernels.VectorBytes) }
+func guarded(size int) int { return device.RoundUp(size+2*guardBytes, kernels.VectorBytes) }
 
 func (b buffer) data() device.Mem { return b.whole.Slice(guardBytes, b.size) }
 
@@ -39,7 +39,7 @@ func (b buffer) holding(p kernels.Pattern) kernels.Image {
 func inPieces(length int, work func(from, to int)) {
 	const minPiece, maxPieces = 256 * kib, 16
 	pieces := min(length/minPiece, maxPieces, runtime.GOMAXPROCS(0))
-	step := roundUp(length/max(pieces, 1)+1, kernels.VectorBytes)
+	step := device.RoundUp(length/max(pieces, 1)+1, kernels.VectorBytes)
 	var others sync.WaitGroup
 	for from := step; from < length; from += step {
 		others.Go(func() { work(from, min(from+step, length)) })

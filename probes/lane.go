@@ -94,15 +94,14 @@ func (l *lane) fill(b buffer, p kernels.Pattern) {
 }
 
 // poison makes every bit of a destination differ from the pattern that it is about to get.
-func (l *lane) poison(b buffer, p kernels.Pattern) { l.poisonFor(b, b.holding(p)) }
-
-func (l *lane) poisonFor(b buffer, wanted kernels.Image) {
+func (l *lane) poison(b buffer, p kernels.Pattern) {
+	image := b.holding(p).Inverted()
 	// The GPU writes large pinned buffers several times faster than a core does.
 	if b.kind() == device.Pinned && b.size >= mib {
-		l.launch(device.Fill{Dst: b.whole, Image: wanted.Inverted()})
+		l.launch(device.Fill{Dst: b.whole, Image: image})
 		return
 	}
-	l.paint(b, wanted.Inverted())
+	l.paint(b, image)
 }
 
 // direction returns the driver's own route between two kinds of memory, and the leg that it is.

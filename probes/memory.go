@@ -19,7 +19,7 @@ const (
 
 // memory measures device memory on buffers that the L2 cache cannot hold.
 func memory(t *trial, gpu *lane) {
-	size := gpu.scaled(max(roundUp(gpu.device.Info().L2Bytes*5/2, mib), minMemoryBytes))
+	size := gpu.scaled(max(device.RoundUp(gpu.device.Info().L2Bytes*5/2, mib), minMemoryBytes))
 	limit := gpu.Sensor.MemoryRate()
 	here := end{gpu, device.OnDevice}
 	// Nothing outside a GPU competes for its memory.

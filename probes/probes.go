@@ -59,6 +59,11 @@ func Names() []string {
 	return names
 }
 
+// Default lists the probes that run at a level when none is named.
+func Default(level verdict.Level) []Probe {
+	return slices.DeleteFunc(slices.Clone(All), func(p Probe) bool { return p.Apart && level != verdict.Full })
+}
+
 // Named returns a probe by its name, or the zero Probe.
 func Named(name string) Probe {
 	if i := position(name); i >= 0 {

@@ -101,7 +101,7 @@ func (r *Rig) scaled(bytes int) int {
 func (r *Rig) alloc(kind device.Kind, bytes int) (device.Mem, func() error, error) {
 	if a := r.arenas[kind]; a != nil && a.used+bytes <= a.mem.Len {
 		before := a.used
-		a.used += roundUp(bytes, guardBytes)
+		a.used += device.RoundUp(bytes, guardBytes)
 		return a.mem.Slice(before, bytes), func() error { a.used = before; return nil }, nil
 	}
 	mem, err := r.device.Alloc(kind, bytes)
@@ -127,5 +127,3 @@ func (r *Rig) queue(index int) (*queue, error) {
 	r.queues[index] = q
 	return q, nil
 }
-
-func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

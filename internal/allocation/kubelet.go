@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -75,15 +76,21 @@ func claims(pod *api.PodResources) (all []claim) {
 	return all
 }
 
+// Compiled on first use, since every worker is this binary too.
+var (
+	uuidForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(gpu|mig)-[0-9a-f]{8}-[0-9a-f-]{27}`) })
+	// 0::1 is an index and nvidia0/vgpu1 a minor number. DRA's gpu-0 is either, by the driver's version.
+	numberForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|^nvidia|gpu-)(\d{1,3})(?:$|::|/|-mig)`) })
+)
+
 // claimOf reads a device's ID. A UUID counts in any resource, with any suffix,
 // such as time-slicing's. A GPU resource with an ID of unknown form may be any GPU.
 func claimOf(id string, isGPU bool) claim {
 	id = strings.ToLower(id)
-	if uuid := regexp.MustCompile(`(gpu|mig)-[0-9a-f]{8}-[0-9a-f-]{27}`).FindString(id); uuid != "" || !isGPU {
+	if uuid := uuidForm().FindString(id); uuid != "" || !isGPU {
 		return func(gpu node.GPU) bool { return uuid != "" && strings.EqualFold(gpu.UUID, uuid) }
 	}
-	// 0::1 is an index and nvidia0/vgpu1 a minor number. DRA's gpu-0 is either, by the driver's version.
-	match := regexp.MustCompile(`(?:^|^nvidia|gpu-)(\d{1,3})(?:$|::|/|-mig)`).FindStringSubmatch(id)
+	match := numberForm().FindStringSubmatch(id)
 	if match == nil {
 		return func(node.GPU) bool { return true }
 	}

@@ -101,12 +101,10 @@ func (f probingFlags) probes(v *values, level verdict.Level) []probes.Probe {
 	for _, item := range items(f.Probes) {
 		named = append(named, v.choice("probes", item, probes.Names()...))
 	}
-	return slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool {
-		if named == nil {
-			return p.Apart && level != verdict.Full
-		}
-		return !slices.Contains(named, p.Name)
-	})
+	if named == nil {
+		return probes.Default(level)
+	}
+	return slices.DeleteFunc(slices.Clone(probes.All), func(p probes.Probe) bool { return !slices.Contains(named, p.Name) })
 }
 
 func (f probingFlags) logger(v *values) *slog.Logger {

@@ -53,7 +53,7 @@ func (c *context) mapGDRCopy(m *mapping, bytes int) error {
 		return err
 	}
 	m.release.Push(library.Close)
-	pages := (bytes + gdr.PageBytes - 1) / gdr.PageBytes * gdr.PageBytes
+	pages := device.RoundUp(bytes, gdr.PageBytes)
 	allocation, err := c.Alloc(device.OnDevice, pages+gdr.PageBytes)
 	if err != nil {
 		return err

@@ -41,6 +41,9 @@ func (m Mem) Slice(offset, length int) Mem {
 	return m
 }
 
+// RoundUp returns the least multiple of unit that holds n.
+func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
 // AllocHost maps host memory outside Go's heap. The calling thread touches
 // every page, which places the pages on that thread's NUMA node.
 func AllocHost(kind Kind, bytes int) (Mem, error) {
@@ -48,7 +51,7 @@ func AllocHost(kind Kind, bytes int) (Mem, error) {
 	const hugePage = 2 << 20
 	size := bytes
 	if size > hugePage {
-		size = (size + hugePage - 1) / hugePage * hugePage
+		size = RoundUp(size, hugePage)
 	}
 	host, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {

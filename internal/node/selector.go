@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Selector picks a GPU by index, by UUID or the start of one, or by PCI address.
@@ -16,6 +17,14 @@ type Selector struct {
 	uuid  string
 	pci   string
 }
+
+// Compiled on first use, since every worker is this binary too.
+var (
+	uuidForm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{4}[0-9a-f-]{0,32}$`) })
+	pciForm  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(?:\.0)?$`)
+	})
+)
 
 // Items splits a list at commas and white space.
 func Items(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
@@ -28,7 +37,7 @@ func ParseSelector(text string) (Selector, error) {
 		s.index = int(index)
 	} else if s.pci = canonicalPCI(lower); s.pci == "" {
 		s.uuid = strings.TrimPrefix(lower, "gpu-")
-		if !regexp.MustCompile(`^[0-9a-f]{4}[0-9a-f-]{0,32}$`).MatchString(s.uuid) {
+		if !uuidForm().MatchString(s.uuid) {
 			return Selector{}, errors.New("use an index (3), a UUID (GPU-8f6e…) or a PCI address (0000:3b:00.0)")
 		}
 	}
@@ -36,8 +45,7 @@ func ParseSelector(text string) (Selector, error) {
 }
 
 func canonicalPCI(address string) string {
-	form := regexp.MustCompile(`^(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(?:\.0)?$`)
-	match := form.FindStringSubmatch(strings.ToLower(address))
+	match := pciForm().FindStringSubmatch(strings.ToLower(address))
 	if match == nil {
 		return ""
 	}

@@ -91,13 +91,3 @@ func (e *execution) replay(task worker.Task) string {
 	}
 	return strings.Join(words, " ")
 }
-
-func drillFlags(backend worker.Backend) (flags []string) {
-	if backend.Simulate > 0 {
-		flags = append(flags, fmt.Sprintf("--simulate=%d", backend.Simulate))
-	}
-	if backend.Inject != nil {
-		flags = append(flags, "--inject="+backend.Inject.String())
-	}
-	return flags
-}

@@ -3,6 +3,7 @@ package round
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -34,7 +35,15 @@ type Config struct {
 }
 
 // Drill returns the flags that make the rounds a drill, if any do.
-func (c Config) Drill() []string { return drillFlags(c.Backend) }
+func (c Config) Drill() (flags []string) {
+	if c.Backend.Simulate > 0 {
+		flags = append(flags, fmt.Sprintf("--simulate=%d", c.Backend.Simulate))
+	}
+	if c.Backend.Inject != nil {
+		flags = append(flags, "--inject="+c.Backend.Inject.String())
+	}
+	return flags
+}
 
 // Runner runs surveys and rounds, one at a time.
 type Runner struct {

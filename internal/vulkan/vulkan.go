@@ -9,6 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/bar"
+	"github.com/gpu-datapath/gpu-datapath-exporter/internal/device"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/dl"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/undo"
 	"github.com/gpu-datapath/gpu-datapath-exporter/internal/verdict"
@@ -37,7 +38,7 @@ func Allocate(uuid [16]byte, bytes int) (*Memory, error) {
 		m.createInstance,
 		func() error { return m.findGPU(uuid) },
 		m.createDevice,
-		func() error { return m.allocate((bytes + granuleBytes - 1) / granuleBytes * granuleBytes) },
+		func() error { return m.allocate(device.RoundUp(bytes, granuleBytes)) },
 	} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, m.Close())
